@@ -3,12 +3,17 @@ package picture
 import (
 	"image"
 	"image/color"
+	"image/draw"
+	"math"
 
 	"github.com/disintegration/imaging"
 )
 
 // convert turns a decoder's output into 8-bit pixels that fill the size its header gave.
-func convert(stored image.Image, _ string, header Header) *image.NRGBA {
+func convert(stored image.Image, format string, header Header) *image.NRGBA {
+	if format == "webp" {
+		stretchVideoRange(stored)
+	}
 	img := toNRGBA(stored)
 	// A GIF's first frame may cover only a part of its screen.
 	if width, height := header.StoredSize(); stored.Bounds() != image.Rect(0, 0, width, height) {
@@ -27,6 +32,11 @@ func toNRGBA(img image.Image) *image.NRGBA {
 		if img.Opaque() {
 			return &image.NRGBA{Pix: img.Pix, Stride: img.Stride, Rect: origin}
 		}
+	case *image.YCbCr, *image.CMYK:
+		// Package draw converts these faster than imaging does.
+		opaque := image.NewRGBA(origin)
+		draw.Draw(opaque, origin, img, img.Bounds().Min, draw.Src)
+		return &image.NRGBA{Pix: opaque.Pix, Stride: opaque.Stride, Rect: origin}
 	case *image.Paletted:
 		return imaging.Clone(withFullPalette(img))
 	}
@@ -42,4 +52,46 @@ func withFullPalette(img *image.Paletted) *image.Paletted {
 		full.Palette[i] = color.Black
 	}
 	return &full
+}
+
+// stretchVideoRange corrects a lossy WebP image in place. Its luma spans 16 to 235 and its chroma
+// 16 to 240, but Go reads both as JPEG's 0 to 255, which washes the colours out.
+func stretchVideoRange(img image.Image) {
+	switch img := img.(type) {
+	case *image.NYCbCrA:
+		stretchVideoRange(&img.YCbCr)
+	case *image.YCbCr:
+		stretch(img.Y, 16, 0, 255.0/219)
+		stretch(img.Cb, 128, 128, 255.0/224)
+		stretch(img.Cr, 128, 128, 255.0/224)
+	}
+}
+
+// stretch multiplies each sample's distance from one level by gain, and adds it to another.
+func stretch(samples []uint8, from, to, gain float64) {
+	var table [256]uint8
+	for level := range table {
+		table[level] = uint8(min(max(math.Round(to+(float64(level)-from)*gain), 0), 255))
+	}
+	for i, level := range samples {
+		samples[i] = table[level]
+	}
+}
+
+// overWhite blends any transparency onto a white background. It leaves img unchanged.
+func overWhite(img image.Image) *image.NRGBA {
+	source := toNRGBA(img)
+	if source.Opaque() {
+		return source
+	}
+	blended := imaging.Clone(source)
+	for i := 0; i < len(blended.Pix); i += 4 {
+		pixel := blended.Pix[i : i+4]
+		alpha := uint32(pixel[3])
+		for channel := range 3 {
+			pixel[channel] = uint8((uint32(pixel[channel])*alpha + 255*(255-alpha) + 127) / 255)
+		}
+		pixel[3] = 255
+	}
+	return blended
 }

@@ -19,8 +19,11 @@ import (
 	_ "golang.org/x/image/webp" // registers the format
 )
 
-// MaxPixels is the area of the largest image that is decoded. It takes 512 MB of memory.
-const MaxPixels = 128_000_000
+// Larger images are refused before they are decoded.
+const (
+	MaxPixels = 128_000_000 // 512 MB at four bytes a pixel
+	MaxSide   = 65_535      // as in JPEG and GIF
+)
 
 // Every decoding error wraps one of these.
 var (
@@ -28,7 +31,7 @@ var (
 	ErrUnsupported = errors.New("unsupported image")
 	// ErrCorrupt marks a file that is empty, cut short or damaged.
 	ErrCorrupt = errors.New("corrupt image")
-	// ErrTooLarge marks an image of more than [MaxPixels].
+	// ErrTooLarge marks an image beyond [MaxPixels] or [MaxSide].
 	ErrTooLarge = errors.New("image too large")
 )
 
@@ -45,6 +48,9 @@ func Measure(data []byte) (Header, error) {
 	if len(data) == 0 {
 		return Header{}, fmt.Errorf("%w: the file is empty", ErrCorrupt)
 	}
+	if isAnimatedWebP(data) {
+		return Header{}, fmt.Errorf("%w: animated WebP", ErrUnsupported)
+	}
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return Header{}, classify(format, err)
@@ -52,9 +58,9 @@ func Measure(data []byte) (Header, error) {
 	if config.Width < 1 || config.Height < 1 {
 		return Header{}, fmt.Errorf("%w: its size is %dx%d", ErrCorrupt, config.Width, config.Height)
 	}
-	if config.Width > MaxPixels/config.Height {
-		return Header{}, fmt.Errorf("%w: %dx%d is over the limit of %d megapixels",
-			ErrTooLarge, config.Width, config.Height, MaxPixels/1_000_000)
+	if max(config.Width, config.Height) > MaxSide || config.Width > MaxPixels/config.Height {
+		return Header{}, fmt.Errorf("%w: it is %dx%d, and the limits are %d megapixels and %d pixels a side",
+			ErrTooLarge, config.Width, config.Height, MaxPixels/1_000_000, MaxSide)
 	}
 	header := Header{Width: config.Width, Height: config.Height, Orientation: readOrientation(data, format)}
 	header.Width, header.Height = header.StoredSize()
@@ -102,6 +108,12 @@ func decodeStored(data []byte) (stored image.Image, format string, header Header
 		return nil, "", Header{}, classify(format, err)
 	}
 	return stored, format, header, nil
+}
+
+// isAnimatedWebP spots the one valid kind of WebP file that its decoder would call damaged.
+func isAnimatedWebP(data []byte) bool {
+	const flagsOffset, animationFlag = 20, 0x02
+	return len(data) > flagsOffset && string(data[8:16]) == "WEBPVP8X" && data[flagsOffset]&animationFlag != 0
 }
 
 // classify tells a decoder's refusal of a valid file from its discovery of damage.
