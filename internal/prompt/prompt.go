@@ -1,0 +1,100 @@
+// Package prompt turns conversations into token ids, for training and for inference.
+//
+// One renderer serves both, so the ids that ask for an answer are a prefix of the ids that teach
+// it. Spans are noted as the tokens are written, and never found by looking for ids. What a
+// message says stays text, even when it spells a control token.
+package prompt
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/internal/tokenizer"
+)
+
+// Prompt is a rendered conversation.
+type Prompt struct {
+	IDs []int
+	// Tiles has the image tokens of each tile, in order: an image's grid row by row, then its
+	// global view.
+	Tiles []Span
+	// Supervised has each answer, from the space that leads it to its end-of-turn token. It is
+	// empty for inference.
+	Supervised []Span
+}
+
+// Span is the ids from Start up to, but not including, End.
+type Span struct{ Start, End int }
+
+// Grid counts an image's tiles beside its global view. It is zero when the image is not split.
+type Grid struct{ Rows, Cols int }
+
+// Builder renders conversations for one model. It is safe for concurrent use.
+type Builder struct {
+	template          Template
+	tokenizer         *tokenizer.Tokenizer
+	tokensPerTile     int
+	start, end, image int
+}
+
+// NewBuilder returns a builder for a model that gives tokensPerTile features for each tile.
+func NewBuilder(t Template, tok *tokenizer.Tokenizer, tokensPerTile int) (*Builder, error) {
+	if tokensPerTile < 1 {
+		return nil, fmt.Errorf("a tile needs at least one token, not %d", tokensPerTile)
+	}
+	var missing []string
+	control := func(token string) int {
+		id, ok := tok.ID(token)
+		if !ok || !tok.IsControl(id) {
+			missing = append(missing, token)
+		}
+		return id
+	}
+	b := &Builder{
+		template: t, tokenizer: tok, tokensPerTile: tokensPerTile,
+		start: control(t.StartToken), end: control(t.EndToken), image: control(t.ImageToken),
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("the tokenizer lacks the special tokens %q of template %s", missing, t.Name)
+	}
+	return b, nil
+}
+
+// EndOfTurn returns the token that ends an answer.
+func (b *Builder) EndOfTurn() int { return b.end }
+
+// ImageToken returns the token that holds the place of an image feature.
+func (b *Builder) ImageToken() int { return b.image }
+
+// Training renders a conversation up to the end of its last answer. Images has one entry for each
+// image part.
+func (b *Builder) Training(messages []chat.Message, images []Grid) (Prompt, error) {
+	if err := b.check(messages, images); err != nil {
+		return Prompt{}, err
+	}
+	end := len(messages)
+	for end > 0 && messages[end-1].Role != chat.Assistant {
+		end--
+	}
+	if end == 0 {
+		return Prompt{}, errors.New("the conversation has no answer to train on")
+	}
+	if chat.CountImages(messages[end:]) > 0 {
+		return Prompt{}, errors.New("the conversation has an image after its last answer")
+	}
+	r := b.render(messages[:end], images)
+	ids := r.out.IDs()[:r.answers[len(r.answers)-1].End]
+	return Prompt{IDs: ids, Tiles: r.tiles, Supervised: r.answers}, nil
+}
+
+// Inference renders a conversation and then the generation prompt, which asks for the next answer.
+// Images has one entry for each image part.
+func (b *Builder) Inference(messages []chat.Message, images []Grid) (Prompt, error) {
+	if err := b.check(messages, images); err != nil {
+		return Prompt{}, err
+	}
+	r := b.render(messages, images)
+	r.out.Markup(b.template.Assistant.Open)
+	return Prompt{IDs: r.out.IDs(), Tiles: r.tiles}, nil
+}
