@@ -27,7 +27,8 @@ type addedTokens struct {
 	inNormalized matcher
 }
 
-func newAddedTokens(tokens []addedToken, normalize normalizer) (addedTokens, error) {
+// newAddedTokens also respells normalized tokens in vocab, since that is how they decode.
+func newAddedTokens(tokens []addedToken, normalize normalizer, vocab *vocabulary) (addedTokens, error) {
 	added := addedTokens{matcher{}, matcher{}, matcher{}}
 	for _, token := range tokens {
 		if token.Normalized {
@@ -36,6 +37,7 @@ func newAddedTokens(tokens []addedToken, normalize normalizer) (addedTokens, err
 				return added, unsupported("special token %s with normalized", token.Content)
 			}
 			token.Content = normalize.apply(token.Content, sequenceStart)
+			vocab.tokens[token.ID] = token.Content
 		}
 		switch {
 		case token.Content == "":

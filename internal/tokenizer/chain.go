@@ -1,5 +1,7 @@
 package tokenizer
 
+import "slices"
+
 // chain is a word being merged: a linked list of tokens, and a heap of the merges on offer. A
 // word of n characters takes O(n log n) steps.
 type chain struct {
@@ -13,6 +15,11 @@ type link struct{ id, prev, next int32 }
 // offer is a merge's rank above the index of its left token, so that the smallest is the merge
 // to do next: the lowest rank, and of those the leftmost.
 type offer int64
+
+// reset empties the chain, and makes room for a word of some bytes.
+func (c *chain) reset(size int) {
+	c.links, c.offers = slices.Grow(c.links[:0], size), slices.Grow(c.offers[:0], size)
+}
 
 func (c *chain) add(id int32) {
 	last := int32(len(c.links)) - 1

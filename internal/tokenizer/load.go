@@ -102,7 +102,7 @@ func (f *file) build() (*Tokenizer, error) {
 	if t.vocab, err = newVocabulary(f.Model.Vocab, f.AddedTokens); err != nil {
 		return nil, err
 	}
-	if t.added, err = newAddedTokens(f.AddedTokens, t.normalize); err != nil {
+	if t.added, err = newAddedTokens(f.AddedTokens, t.normalize, t.vocab); err != nil {
 		return nil, err
 	}
 	if t.model, err = newBPE(&f.Model, t.vocab); err != nil {
@@ -186,7 +186,7 @@ func (c *config) apply(f *file) {
 	f.Truncation, f.Padding = nil, nil
 
 	// GPT2Tokenizer keeps only the file's vocabulary and merges. SmolVLM so loses its Digits
-	// stage, which shows where several spaces come before a number.
+	// stage, which shows where a run of white space comes before a number.
 	if c.ProcessorClass == "Idefics3Processor" && strings.HasPrefix(c.TokenizerClass, "GPT2Tokenizer") {
 		byteLevel := &stage{Type: "ByteLevel", AddPrefixSpace: &c.AddPrefixSpace}
 		f.Normalizer, f.PreTokenizer, f.Decoder = nil, byteLevel, byteLevel

@@ -2,6 +2,8 @@ package tokenizer_test
 
 import (
 	"encoding/json"
+	"maps"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -13,6 +15,55 @@ type vector struct {
 	Text    string
 	IDs     []int
 	Decoded string
+}
+
+// TestPipelines holds each supported setting to what scripts/fixtures/tokenizer.py recorded.
+func TestPipelines(t *testing.T) {
+	type pipeline struct {
+		Family, Name string
+		Patch        json.RawMessage
+		Vectors      []vector
+	}
+	for _, p := range readJSON[[]pipeline](t, "testdata/pipelines.json") {
+		t.Run(p.Family+"/"+p.Name, func(t *testing.T) {
+			checkVectors(t, parse(t, patched(t, p.Family, string(p.Patch))), p.Vectors)
+		})
+	}
+}
+
+var families = []string{"llava", "smolvlm"}
+
+func modelDir(family string) string {
+	return filepath.Join("..", "..", "testdata", "models", family)
+}
+
+func load(t testing.TB, family string) *tokenizer.Tokenizer {
+	t.Helper()
+	tok, err := tokenizer.Load(modelDir(family))
+	must(t, err)
+	return tok
+}
+
+// patched returns a tiny tokenizer.json with the patch's keys replaced, its model updated, and its
+// added tokens appended.
+func patched(t testing.TB, family, patch string) []byte {
+	t.Helper()
+	file := readJSON[map[string]any](t, filepath.Join(modelDir(family), "tokenizer.json"))
+	var changes map[string]any
+	must(t, json.Unmarshal([]byte(patch), &changes))
+	for key, value := range changes {
+		switch key {
+		case "model":
+			maps.Copy(file[key].(map[string]any), value.(map[string]any))
+		case "added_tokens":
+			file[key] = append(file[key].([]any), value.([]any)...)
+		default:
+			file[key] = value
+		}
+	}
+	data, err := json.Marshal(file)
+	must(t, err)
+	return data
 }
 
 func checkVectors(t *testing.T, tok *tokenizer.Tokenizer, vectors []vector) {

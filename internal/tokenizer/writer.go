@@ -36,8 +36,8 @@ func (w *Writer) Text(text string) {
 
 // Token writes one token by its id.
 func (w *Writer) Token(id int) {
-	w.flush()
-	w.ids, w.at = append(w.ids, id), afterSplit
+	w.ids = append(w.IDs(), id)
+	w.at = afterSplit
 }
 
 // Offset returns the index of the next token. No token reaches across this point, so the ids
