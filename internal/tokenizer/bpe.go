@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -19,35 +20,22 @@ type modelFile struct {
 	ByteFallback            bool             `json:"byte_fallback"`
 	IgnoreMerges            bool             `json:"ignore_merges"`
 	Vocab                   map[string]int32 `json:"vocab"`
-	Merges                  mergeRules       `json:"merges"`
+	Merges                  []mergeRule      `json:"merges"`
 }
 
-// mergeRules lists pairs of tokens, each stored as ["a", "b"] or, in older files, as "a b".
-type mergeRules [][2]string
+// mergeRule is two tokens, stored as ["a", "b"] or, in older files, as "a b".
+type mergeRule [2]string
 
-// UnmarshalJSONFrom reads token by token: merges are most of a file, and reflection is slow.
-func (r *mergeRules) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	outside := dec.StackDepth()
-	var left string
-	for {
-		token, err := dec.ReadToken()
-		if err != nil || dec.StackDepth() == outside {
-			return err
-		}
-		if token.Kind() != '"' {
-			continue
-		}
-		text := token.String()
-		switch _, position := dec.StackIndex(dec.StackDepth()); {
-		case dec.StackDepth() == outside+1:
-			left, right, _ := strings.Cut(text, " ")
-			*r = append(*r, [2]string{left, right})
-		case position == 1:
-			left = text
-		default:
-			*r = append(*r, [2]string{left, text})
-		}
+func (r *mergeRule) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() != '"' {
+		return json.UnmarshalDecode(dec, (*[2]string)(r))
 	}
+	joined, err := dec.ReadToken()
+	if err != nil {
+		return err
+	}
+	r[0], r[1], _ = strings.Cut(joined.String(), " ")
+	return nil
 }
 
 // none stands for a missing token or neighbour.
