@@ -37,6 +37,14 @@ func toNRGBA(img image.Image) *image.NRGBA {
 		opaque := image.NewRGBA(origin)
 		draw.Draw(opaque, origin, img, img.Bounds().Min, draw.Src)
 		return &image.NRGBA{Pix: opaque.Pix, Stride: opaque.Stride, Rect: origin}
+	case *image.NYCbCrA:
+		translucent := toNRGBA(&img.YCbCr)
+		for y := range origin.Dy() {
+			for x, alpha := range img.A[y*img.AStride:][:origin.Dx()] {
+				translucent.Pix[translucent.PixOffset(x, y)+3] = alpha
+			}
+		}
+		return translucent
 	case *image.Paletted:
 		return imaging.Clone(withFullPalette(img))
 	}

@@ -93,7 +93,7 @@ func (p Preprocessor) padToSquare(img *image.NRGBA) *image.NRGBA {
 	}
 	background := color.NRGBA{R: p.PadColor[0], G: p.PadColor[1], B: p.PadColor[2], A: 255}
 	if size.X > size.Y {
-		// Resizing goes along the rows first, and that would leave rows of padding as they are.
+		// A square is resized along its rows first, which leaves rows of padding as they are.
 		narrowed := p.resize(img, image.Pt(p.Size, size.Y))
 		return paste(narrowed, imaging.New(p.Size, size.X, background), image.Pt(0, (size.X-size.Y)/2))
 	}
@@ -108,7 +108,13 @@ func paste(img, canvas *image.NRGBA, corner image.Point) *image.NRGBA {
 	return canvas
 }
 
+// resize makes its two passes in the order of Pillow 13: along the rows first, unless the height
+// loses more than twice the pixels that the width does. The order shows at hard edges, because
+// the first pass clips its overshoot.
 func (p Preprocessor) resize(img *image.NRGBA, size image.Point) *image.NRGBA {
+	if loss := img.Rect.Size().Sub(size); loss.Y > max(2*loss.X, 0) {
+		img = imaging.Resize(img, img.Rect.Dx(), size.Y, kernels[p.Filter])
+	}
 	if img.Rect.Size() == size {
 		return img
 	}
