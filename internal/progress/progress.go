@@ -5,9 +5,11 @@
 package progress
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +26,12 @@ const (
 	logInterval      = 10 * time.Second
 )
 
+// The columns of a terminal that the bar takes, alone and with its percentage and margins.
+const (
+	barWidth   = 10
+	gaugeWidth = barWidth + 12
+)
+
 // Bar tracks one job. It is safe for concurrent use.
 type Bar struct {
 	title  string
@@ -33,6 +41,7 @@ type Bar struct {
 	mu          sync.Mutex
 	out         io.Writer                // nil when silent or closed
 	drawn       *progressbar.ProgressBar // nil unless out is a terminal
+	columns     func() int               // the terminal's width, or 0 if unknown
 	done        int64
 	skipped     int64 // the part of done that took no time
 	description string
@@ -52,18 +61,29 @@ func NewBytes(w io.Writer, title string, total int64) *Bar {
 
 func start(w io.Writer, title string, total int64, format func(int64) string) *Bar {
 	now := time.Now()
-	b := &Bar{title: title, total: total, format: format, out: w, started: now, nextReport: now.Add(logInterval)}
+	b := &Bar{title: title, total: max(total, 0), format: format, out: w, started: now, nextReport: now.Add(logInterval)}
 	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		b.drawn = progressbar.NewOptions64(max(total, 1),
-			progressbar.OptionSetWriter(w),
-			progressbar.OptionSetWidth(10),
-			progressbar.OptionSetPredictTime(false),
-			progressbar.OptionSetElapsedTime(false),
-			progressbar.OptionShowDescriptionAtLineEnd(),
-		)
-		b.report(now)
+		b.drawInPlace(func() int {
+			columns, _, _ := term.GetSize(int(file.Fd()))
+			return columns
+		})
 	}
 	return b
+}
+
+// drawInPlace switches from plain lines to a bar, on a terminal whose width columns reports.
+func (b *Bar) drawInPlace(columns func() int) {
+	b.columns = columns
+	const spinner = -1 // the library's length for a job of unknown size
+	b.drawn = progressbar.NewOptions64(cmp.Or(b.total, spinner),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionSetWriter(b.out),
+		progressbar.OptionSetWidth(barWidth),
+		progressbar.OptionSetPredictTime(false),
+		progressbar.OptionSetElapsedTime(false),
+		progressbar.OptionShowDescriptionAtLineEnd(),
+	)
+	b.report(b.started)
 }
 
 // Add counts work that has just been done.
@@ -80,7 +100,7 @@ func (b *Bar) Skip(n int64) {
 	})
 }
 
-// Describe replaces the text shown after the count.
+// Describe replaces the text shown at the end of the line.
 func (b *Bar) Describe(text string) {
 	b.update(func() { b.description = text })
 }
@@ -127,23 +147,21 @@ func (b *Bar) timeLeft(now time.Time) string {
 }
 
 func (b *Bar) show(timing string) {
-	line := b.title + ": " + b.format(b.done)
+	count := b.format(b.done)
 	if b.total > 0 {
-		line += "/" + b.format(b.total)
+		count += "/" + b.format(b.total)
 	}
-	for _, part := range []string{b.description, timing} {
-		if part != "" {
-			line += ", " + part
-		}
-	}
-	line = strings.Map(blankControl, line)
-
+	parts := slices.DeleteFunc([]string{count, timing, b.description}, func(part string) bool { return part == "" })
+	line := strings.Map(blankControl, b.title+": "+strings.Join(parts, ", "))
 	if b.drawn == nil {
 		fmt.Fprintln(b.out, line)
 		return
 	}
-	// A failure to draw must not stop the job.
-	_ = b.drawn.Set64(min(b.done, b.total))
+	// A line that wraps cannot be redrawn.
+	if room := b.columns() - gaugeWidth; room > 0 {
+		line = fmt.Sprintf("%.*s", room, line)
+	}
+	_ = b.drawn.Set64(min(b.done, b.total)) // a failure to draw must not stop the job
 	b.drawn.Describe(line)
 }
 
