@@ -75,6 +75,9 @@ func (c repoCache) markComplete(commit string, names []string) {
 // link puts a blob into a snapshot. The link is relative, so that the cache can be moved.
 func (c repoCache) link(commit, name, etag string) error {
 	path := filepath.Join(c.snapshot(commit), name)
+	if exists(path) {
+		return nil // another process got there first, and the snapshot may be in use
+	}
 	target, err := filepath.Rel(filepath.Dir(path), c.blob(etag))
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func (d download) files(ctx context.Context, names []string, out io.Writer) erro
 		return nil
 	}
 
-	bar := progress.NewBytes(out, "Downloading "+d.repo, total)
+	bar := progress.NewBytes(out, "Downloading", total)
 	defer bar.Close()
 	for _, file := range files {
 		if err := d.file(ctx, file, bar); err != nil {
@@ -86,7 +86,7 @@ func (d download) file(ctx context.Context, file remoteFile, bar *progress.Bar) 
 	}
 	defer lock.Close()
 
-	bar.Describe(file.name)
+	bar.Describe(d.repo + "/" + file.name)
 	if blob := d.cache.blob(file.etag); exists(blob) {
 		bar.Skip(file.size)
 	} else if err := d.client.fetchBlob(ctx, file, blob, bar); err != nil {

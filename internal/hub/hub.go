@@ -80,38 +80,39 @@ func parseName(name string) (m model, ok bool) {
 
 func (c *client) resolve(ctx context.Context, m model, progress io.Writer) (string, error) {
 	cache := newRepoCache(c.cacheDir, m.repo)
-	cached := cache.commitOf(m.revision)
-	usable := cached != "" && cache.hasWeights(cached)
-	switch {
-	case usable && (c.offline || cache.isComplete(cached)):
-		return cache.snapshot(cached), nil
-	case c.offline:
+	if commit := cache.commitOf(m.revision); commit != "" && cache.hasWeights(commit) {
+		if !c.offline && !cache.isComplete(commit) {
+			c.topUp(ctx, cache, model{repo: m.repo, revision: commit})
+		}
+		return cache.snapshot(commit), ctx.Err()
+	}
+	if c.offline {
 		return "", fmt.Errorf("there is no such folder and no whole copy in %s, and HF_HUB_OFFLINE forbids a download",
 			c.cacheDir)
 	}
 
 	var files listing
-	var err error
-	if usable {
-		// Stay on the commit whose weights are here, and do without the Hub if it does not answer.
-		if files, err = c.list(ctx, model{repo: m.repo, revision: cached}); err != nil && ctx.Err() == nil {
-			return cache.snapshot(cached), nil
-		}
-	} else {
-		err = c.retry(ctx, func() (err error) {
-			files, err = c.list(ctx, m)
-			return err
-		})
-	}
+	err := c.retry(ctx, func() (err error) {
+		files, err = c.list(ctx, m)
+		return err
+	})
 	if err != nil {
 		return "", fmt.Errorf("there is no such folder, and %w", err)
 	}
-
 	d := download{client: c, cache: cache, repo: m.repo, commit: files.commit}
 	if err := d.snapshot(ctx, files.names, progress); err != nil {
 		return "", err
 	}
 	return cache.snapshot(files.commit), cache.setRef(m.revision, files.commit)
+}
+
+// topUp adds the small files that Python had no use for to a snapshot that has its weights.
+// A failure is no reason to refuse the snapshot: whoever needs a missing file will name it.
+func (c *client) topUp(ctx context.Context, cache repoCache, m model) {
+	if files, err := c.list(ctx, m); err == nil {
+		d := download{client: c, cache: cache, repo: m.repo, commit: m.revision}
+		_ = d.snapshot(ctx, files.names, nil)
+	}
 }
 
 // chooseFiles picks from a repository's files the small ones that describe the model, and the one
