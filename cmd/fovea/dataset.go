@@ -1,7 +1,90 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fovea-vlm/fovea/dataset"
+	"github.com/fovea-vlm/fovea/dataset/source"
+)
 
 func newDatasetCommand() *cobra.Command {
-	return group(&cobra.Command{Use: "dataset", Short: "Build and import datasets"})
+	switchCommand, importCommand := newBuildSwitchCommand(), newImportCommand()
+	build := group(&cobra.Command{
+		Use:     "build",
+		Short:   "Build a dataset from annotated images",
+		Example: switchCommand.Example,
+	}, switchCommand)
+	return group(&cobra.Command{
+		Use:     "dataset",
+		Short:   "Build and import datasets",
+		Example: switchCommand.Example + "\n" + importCommand.Example,
+	}, build, importCommand)
+}
+
+// writesDataset gives cmd the flags that every dataset is made with, and has it run write and
+// print a summary. The values already in options are the defaults.
+func writesDataset(cmd *cobra.Command, options *dataset.Options, write func(*cobra.Command) (*dataset.Dataset, error)) {
+	var sources []string
+	flags := cmd.Flags()
+	flags.StringArrayVar(&sources, "source", nil, "a file to read, as `FORMAT=PATH`; repeat for more (required)")
+	flags.StringVar(&options.Images, "images", "", "the `folder` that holds the images (required)")
+	flags.StringVar(&options.Out, "out", "", "the `folder` to write; an earlier dataset there is replaced (required)")
+	flags.Float64Var(&options.ValShare, "val-share", options.ValShare, "the share of images in the val split, from 0 to 1")
+	flags.Uint64Var(&options.Seed, "seed", 0, "the seed of every random choice")
+	flags.BoolVar(&options.SkipInvalid, "skip-invalid", false, "leave out bad records instead of failing")
+	flags.BoolVar(&options.EmbedImages, "embed-images", false, "store the images in the Parquet files")
+	for _, name := range []string{"source", "images", "out"} {
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		for _, text := range sources {
+			spec, err := source.ParseSpec(text)
+			if err != nil {
+				return err
+			}
+			options.Sources = append(options.Sources, spec)
+		}
+		options.Log = cmd.ErrOrStderr()
+		written, err := write(cmd)
+		if _, invalid := errors.AsType[*dataset.InvalidError](err); invalid {
+			return fmt.Errorf("%w\nNothing was written. Fix them, or leave them out with --skip-invalid", err)
+		}
+		if err != nil {
+			return err
+		}
+		printDatasetSummary(cmd.OutOrStdout(), written)
+		return nil
+	}
+}
+
+func printDatasetSummary(w io.Writer, d *dataset.Dataset) {
+	fmt.Fprintf(w, "Wrote %d rows to %s\n", d.Manifest.Rows(), d.Dir)
+	for _, split := range []dataset.Split{dataset.Train, dataset.Val} {
+		counts := d.Manifest.Counts[split]
+		fmt.Fprintf(w, "  %s: %d rows, %d images", split, counts.Rows, counts.Images)
+		if len(counts.Kinds) > 0 {
+			fmt.Fprintf(w, " (%s)", formatTally(counts.Kinds))
+		}
+		fmt.Fprintln(w)
+	}
+	if len(d.Manifest.Rejected) > 0 {
+		fmt.Fprintf(w, "  rejected: %s\n", formatTally(d.Manifest.Rejected))
+	}
+}
+
+func formatTally[Name ~string](counts map[Name]int) string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		items = append(items, fmt.Sprintf("%d %s", counts[name], name))
+	}
+	return strings.Join(items, ", ")
 }

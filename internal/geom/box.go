@@ -37,3 +37,18 @@ func (b Box) Gap(other Box) float64 {
 	shared := b.Intersect(other)
 	return math.Hypot(min(shared.Width(), 0), min(shared.Height(), 0))
 }
+
+// Upright takes a box on an image stored with the given size and EXIF orientation (1 to 8),
+// and returns it on the same image turned upright.
+func (b Box) Upright(orientation int, width, height float64) Box {
+	if orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8 {
+		b.X0, b.X1 = width-b.X1, width-b.X0
+	}
+	if orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7 {
+		b.Y0, b.Y1 = height-b.Y1, height-b.Y0
+	}
+	if orientation >= 5 {
+		return Box{b.Y0, b.X0, b.Y1, b.X1}
+	}
+	return b
+}

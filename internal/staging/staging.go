@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // WriteDir has fill write into an empty folder beside final, syncs it, and renames it to final.
@@ -34,6 +35,24 @@ func WriteDir(final string, fill func(tmp string) error) error {
 		return err
 	}
 	return replace(final, tmp)
+}
+
+// CheckReplaceable returns an error unless [WriteDir] can replace dir without losing a user's files.
+// The folder must be missing or empty, or be recognized as earlier output and hold only the given names.
+func CheckReplaceable(dir string, recognize func(dir string) bool, names ...string) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(entries) > 0 && !recognize(dir) {
+		return fmt.Errorf("%s is not empty and was not written by this command; choose another folder", dir)
+	}
+	for _, entry := range entries {
+		if !slices.Contains(names, entry.Name()) {
+			return fmt.Errorf("replacing %s would delete %s; move it, or choose another folder", dir, entry.Name())
+		}
+	}
+	return nil
 }
 
 // resolve returns the absolute path behind any links, so that a link to a folder stays a link.

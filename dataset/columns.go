@@ -1,0 +1,104 @@
+package dataset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// A layout says where a file keeps each leaf column of [rowSchema].
+//
+// Other writers order columns differently, name list elements differently and mark fields as
+// required. parquet-go's own conversion answers some of that with zeros, so rows are mapped here.
+type layout []column
+
+type column struct {
+	index int // among the file's leaf columns
+	// levels maps the file's definition levels to ours. A level counts the nullable or repeated
+	// fields on the way to a value that are present.
+	levels []int
+}
+
+// layoutOf finds every column in a file, and fails if one is missing or has another type.
+func layoutOf(file *parquet.File) (layout, error) {
+	var columns layout
+	for _, path := range rowSchema.Columns() {
+		found, err := findColumn(file.Root(), path)
+		if err != nil {
+			return nil, err
+		}
+		columns = append(columns, found)
+	}
+	return columns, nil
+}
+
+func findColumn(theirs *parquet.Column, path []string) (column, error) {
+	var ours parquet.Node = rowSchema
+	levels := []int{0}
+	for depth, name := range path {
+		ours = fieldNamed(ours, name)
+		if children := theirs.Columns(); len(children) == 1 && (name == "list" || name == "element") {
+			theirs = children[0]
+		} else {
+			theirs = theirs.Column(name)
+		}
+		if theirs == nil {
+			return column{}, fmt.Errorf("column %s is missing", columnName(path[:depth+1]))
+		}
+		if theirs.Required() {
+			levels[len(levels)-1] = depth + 1
+		} else {
+			levels = append(levels, depth+1)
+		}
+		if isAlwaysNull(theirs) {
+			break
+		}
+		if !sameShape(ours, theirs) {
+			return column{}, fmt.Errorf("column %s has the wrong type", columnName(path[:depth+1]))
+		}
+	}
+	return column{index: theirs.Index(), levels: levels}, nil
+}
+
+func fieldNamed(group parquet.Node, name string) parquet.Node {
+	fields := group.Fields()
+	return fields[slices.IndexFunc(fields, func(field parquet.Field) bool { return field.Name() == name })]
+}
+
+// isAlwaysNull recognizes the type that Arrow infers for a field with no values.
+func isAlwaysNull(c *parquet.Column) bool {
+	return c.Leaf() && c.Type().String() == parquet.NullType.String()
+}
+
+func sameShape(ours, theirs parquet.Node) bool {
+	if ours.Leaf() != theirs.Leaf() || ours.Repeated() != theirs.Repeated() {
+		return false
+	}
+	return !ours.Leaf() || ours.Type().Kind() == theirs.Type().Kind()
+}
+
+func columnName(path []string) string {
+	return strings.NewReplacer(".list", "", ".element", "[]").Replace(strings.Join(path, "."))
+}
+
+// decode converts one of the file's rows. The result shares no memory with it.
+func (l layout) decode(stored parquet.Row) (Example, error) {
+	var byColumn [][]parquet.Value
+	stored.Range(func(_ int, values []parquet.Value) bool {
+		byColumn = append(byColumn, values)
+		return true
+	})
+	mapped := make(parquet.Row, 0, len(stored))
+	for index, from := range l {
+		for _, value := range byColumn[from.index] {
+			mapped = append(mapped, value.Clone().Level(value.RepetitionLevel(), from.levels[value.DefinitionLevel()], index))
+		}
+	}
+	var r row
+	if err := rowSchema.Reconstruct(&r, mapped); err != nil {
+		return Example{}, err
+	}
+	return r.example()
+}

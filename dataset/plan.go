@@ -1,0 +1,288 @@
+package dataset
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	tinyShare     = 0.25  // of all rows, at most
+	loneTinyShare = 0.025 // of all rows, for tiny classes that no image shows plainly
+	minLoneTiny   = 8     // so that a small source keeps them all
+	tinyLaps      = 3     // questions about each tiny class of an image, at most
+	tinySideLimit = 4     // rows on one side of an image, beyond which tiny rows add no more
+	twinSearch    = 32    // images to try for the twin of a tiny row
+)
+
+// A sheet is the questions put to one image.
+type sheet struct {
+	photo
+	view
+	answered, refused []question
+}
+
+// A planner chooses the questions of one split.
+//
+// Questions come in twins: the same words go to an image that answers them and to another that
+// refuses them, so the text says nothing about the label. Tiny objects are scarce and get their
+// twins first. Then, round by round, each image answers a question and refuses one that another
+// image answered. A row goes without a twin only when no image fits.
+type planner struct {
+	sheets   []*sheet
+	classes  []string // every class that can be asked about, sorted
+	together cooccurrence
+	rng      *rand.Rand
+
+	round             int
+	answers, refusals int
+	classUses         map[string]int        // answered questions, by subject
+	topicUses         map[*topic]int        // and by topic
+	waiting           map[string][]question // answered but not yet refused, by the class that is to be missing
+}
+
+func newPlanner(sheets []*sheet, classes []string, together cooccurrence, rng *rand.Rand) *planner {
+	return &planner{
+		sheets: sheets, classes: classes, together: together, rng: rng,
+		classUses: map[string]int{}, topicUses: map[*topic]int{}, waiting: map[string][]question{},
+	}
+}
+
+func (p *planner) rows() int { return p.answers + p.refusals }
+
+// fill plans until there are the given number of rows, the last round is over, or one side runs out.
+func (p *planner) fill(rows, lastRound int) {
+	if p.round == 0 {
+		p.planTiny(rows)
+	}
+	for p.rows() < rows && p.round < lastRound {
+		p.round++
+		before := p.rows()
+		if p.answers <= p.refusals {
+			p.answerRound(min((rows+1)/2, rows-p.refusals))
+		}
+		p.refuseRound(min(p.answers, rows-p.answers))
+		// In early rounds an image may only be waiting for others to catch up with its tiny rows.
+		if p.rows() == before && p.round > tinySideLimit {
+			return
+		}
+	}
+}
+
+func (p *planner) addAnswer(s *sheet, q question) {
+	s.answered = append(s.answered, q)
+	p.classUses[q.subject]++
+	p.topicUses[q.topic]++
+	p.answers++
+}
+
+func (p *planner) addRefusal(s *sheet, q question) {
+	s.refused = append(s.refused, q)
+	p.refusals++
+}
+
+// planTiny asks about each tiny class of each image, a few times over.
+func (p *planner) planTiny(rows int) {
+	showing := map[string][]*sheet{}
+	for _, s := range p.sheets {
+		for _, class := range s.classes(Positive) {
+			showing[class] = append(showing[class], s)
+		}
+	}
+	limit := min(max(int(tinyShare*float64(rows)), 1), rows/2)
+	lone := max(int(loneTinyShare*float64(rows)), minLoneTiny)
+	for lap := range tinyLaps {
+		for _, s := range p.sheets {
+			for _, class := range s.classes(Tiny) {
+				if p.refusals >= limit || len(s.refused) >= tinySideLimit || p.addTinyTwins(s, class, showing) {
+					continue
+				}
+				if lap == 0 && lone > 0 && p.refuseAlone(s, class) {
+					lone--
+				}
+			}
+		}
+	}
+}
+
+// addTinyTwins finds a question about a class that s refuses and an image showing the class answers.
+// Those images take turns.
+func (p *planner) addTinyTwins(s *sheet, class string, showing map[string][]*sheet) bool {
+	for range min(len(showing[class]), twinSearch) {
+		twin := showing[class][0]
+		showing[class] = append(showing[class][1:], twin)
+		if len(twin.answered) >= tinySideLimit {
+			continue
+		}
+		if q, ok := p.compose(twin, class, s.canRefuse); ok {
+			p.addAnswer(twin, q)
+			p.addRefusal(s, q)
+			return true
+		}
+	}
+	return false
+}
+
+// answerRound has each image answer one more question, about the class it has said least about.
+func (p *planner) answerRound(limit int) {
+	for _, s := range shuffled(p.rng, p.sheets) {
+		if p.answers >= limit {
+			return
+		}
+		if len(s.answered) >= p.round {
+			continue
+		}
+		classes := s.classes(Positive)
+		slices.SortStableFunc(classes, func(a, b string) int {
+			return cmp.Or(mentions(s.answered, a)-mentions(s.answered, b), p.classUses[a]-p.classUses[b])
+		})
+		for _, class := range classes {
+			if q, ok := p.compose(s, class, func(question) bool { return true }); ok {
+				p.addAnswer(s, q)
+				missing := pick(p.rng, q.classes())
+				p.waiting[missing] = append(p.waiting[missing], q)
+				break
+			}
+		}
+	}
+}
+
+// compose returns a new question about a class that s answers and that suits the caller.
+// It prefers the topics asked least so far, and rewords a question only when nothing else is left.
+func (p *planner) compose(s *sheet, class string, suits func(question) bool) (question, bool) {
+	var best question
+	fewest := -1
+	others := shuffled(p.rng, s.classes(Positive))
+	rarestFirst := slices.Clone(topics)
+	slices.SortStableFunc(rarestFirst, func(a, b *topic) int { return p.topicUses[a] - p.topicUses[b] })
+	for _, topic := range rarestFirst {
+		partners := []string{""}
+		if topic.pair {
+			partners = others
+		}
+		for _, other := range partners {
+			q := question{topic: topic, subject: class, other: other}
+			repeats := rewordings(s.answered, q)
+			if (fewest >= 0 && repeats >= fewest) || q.answer(&s.view) == "" {
+				continue
+			}
+			if q, ok := p.word(q, func(q question) bool { return !slices.Contains(s.answered, q) && suits(q) }); ok {
+				best, fewest = q, repeats
+			}
+		}
+	}
+	return best, fewest >= 0
+}
+
+// word gives a question a random wording among those that suit the caller.
+func (p *planner) word(q question, suits func(question) bool) (question, bool) {
+	for _, q.wording = range p.rng.Perm(len(q.topic.wordings)) {
+		if suits(q) {
+			return q, true
+		}
+	}
+	return question{}, false
+}
+
+// refuseRound hands the waiting questions to images that lack their objects, one or two each.
+// Other absent classes make up for the questions that no image takes.
+func (p *planner) refuseRound(limit int) {
+	passes := []struct {
+		most   int
+		refuse func(*sheet) bool
+	}{{p.round, p.refuseWaiting}, {p.round + 1, p.refuseWaiting}, {p.round + 1, p.refuseAny}}
+	for _, pass := range passes {
+		sheets := shuffled(p.rng, p.sheets)
+		slices.SortStableFunc(sheets, func(a, b *sheet) int { return a.rows() - b.rows() })
+		for _, s := range sheets {
+			if p.refusals < limit && len(s.refused) < pass.most {
+				pass.refuse(s)
+			}
+		}
+	}
+}
+
+// refuseWaiting takes a waiting question about an absent class: a random one, the most popular
+// one, or the one that best goes with what the image shows.
+func (p *planner) refuseWaiting(s *sheet) bool {
+	appeal := pick(p.rng, []func(string) float64{
+		func(string) float64 { return p.rng.Float64() },
+		func(class string) float64 { return float64(len(p.waiting[class])) },
+		func(class string) float64 { _, strength := p.together.companion(&s.view, class); return strength },
+	})
+	var best string
+	var bestAppeal float64
+	var bestMentions int
+	for _, class := range p.classes {
+		queue := p.waiting[class]
+		if len(queue) == 0 || s.kind(class) != Absent || !s.canRefuse(queue[len(queue)-1]) {
+			continue
+		}
+		score, mentioned := appeal(class), mentions(s.refused, class)
+		if best == "" || cmp.Or(bestMentions-mentioned, cmp.Compare(score, bestAppeal)) > 0 {
+			best, bestAppeal, bestMentions = class, score, mentioned
+		}
+	}
+	if best == "" {
+		return false
+	}
+	queue := p.waiting[best]
+	p.addRefusal(s, queue[len(queue)-1])
+	p.waiting[best] = queue[:len(queue)-1]
+	return true
+}
+
+// refuseAny refuses a question about any missing class, with no twin.
+func (p *planner) refuseAny(s *sheet) bool {
+	return slices.ContainsFunc(shuffled(p.rng, p.classes), func(class string) bool { return p.refuseAlone(s, class) })
+}
+
+// refuseAlone refuses a question about one class, with no twin.
+func (p *planner) refuseAlone(s *sheet, class string) bool {
+	for _, topic := range shuffled(p.rng, topics) {
+		if topic.pair {
+			continue
+		}
+		if q, ok := p.word(question{topic: topic, subject: class}, s.canRefuse); ok {
+			p.addRefusal(s, q)
+			return true
+		}
+	}
+	return false
+}
+
+func (s *sheet) rows() int { return len(s.answered) + len(s.refused) }
+
+func (s *sheet) canRefuse(q question) bool {
+	return q.refusal(&s.view) != "" && !slices.Contains(s.refused, q)
+}
+
+// mentions counts the questions that name a class.
+func mentions(questions []question, class string) int {
+	count := 0
+	for _, q := range questions {
+		if q.subject == class || q.other == class {
+			count++
+		}
+	}
+	return count
+}
+
+// rewordings counts the questions that ask the same as q.
+func rewordings(questions []question, q question) int {
+	count := 0
+	for _, earlier := range questions {
+		if q.wording = earlier.wording; q == earlier {
+			count++
+		}
+	}
+	return count
+}
+
+func pick[T any](rng *rand.Rand, items []T) T { return items[rng.IntN(len(items))] }
+
+func shuffled[T any](rng *rand.Rand, items []T) []T {
+	items = slices.Clone(items)
+	rng.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	return items
+}

@@ -1,0 +1,150 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/fovea-vlm/fovea/chat"
+)
+
+// row is an [Example] as Parquet stores it. Every field is nullable, as in files that Arrow
+// writes, which Hugging Face datasets requires before it decodes a column as images.
+type row struct {
+	ID       string        `parquet:"id,optional"`
+	Images   []*imageRow   `parquet:"images,list,optional"`
+	Messages []*messageRow `parquet:"messages,list,optional"`
+	Kind     string        `parquet:"kind,optional,dict"`
+	Objects  []*objectRow  `parquet:"objects,list,optional"`
+}
+
+type imageRow struct {
+	Bytes []byte `parquet:"bytes,optional,dict"` // the dictionary lets an image's rows share one copy
+	Path  string `parquet:"path,optional"`
+}
+
+type messageRow struct {
+	Role    string     `parquet:"role,optional,dict"`
+	Content []*partRow `parquet:"content,list,optional"`
+}
+
+type partRow struct {
+	Type string `parquet:"type,optional,dict"`
+	Text string `parquet:"text,optional"`
+}
+
+type objectRow struct {
+	Name string     `parquet:"name,optional,dict"`
+	Box  []*float64 `parquet:"box,list,optional"`
+	Mask *maskRow   `parquet:"mask,optional"`
+}
+
+type maskRow struct {
+	Size   []*int64 `parquet:"size,list,optional"` // height, width
+	Counts string   `parquet:"counts,optional"`
+}
+
+var rowSchema = parquet.SchemaOf(row{})
+
+func toRow(example Example) row {
+	r := row{ID: example.ID, Kind: string(example.Kind), Images: []*imageRow{}, Objects: []*objectRow{}}
+	for _, image := range example.Images {
+		r.Images = append(r.Images, &imageRow{Bytes: image.Bytes, Path: image.Path})
+	}
+	for _, message := range example.Messages {
+		stored := &messageRow{Role: string(message.Role)}
+		for _, part := range message.Content {
+			stored.Content = append(stored.Content, &partRow{Type: string(part.Type), Text: part.Text})
+		}
+		r.Messages = append(r.Messages, stored)
+	}
+	for _, object := range example.Objects {
+		stored := &objectRow{Name: object.Name}
+		if box := object.Box; box != nil {
+			stored.Box = []*float64{&box.X0, &box.Y0, &box.X1, &box.Y1}
+		}
+		if mask := object.Mask; mask != nil {
+			stored.Mask = &maskRow{Size: []*int64{new(int64(mask.Height)), new(int64(mask.Width))}, Counts: mask.Counts}
+		}
+		r.Objects = append(r.Objects, stored)
+	}
+	return r
+}
+
+// example converts a stored row, which another program may have written, and checks its values.
+func (r row) example() (Example, error) {
+	images, imageErr := convertEach(r.Images, "images", (*imageRow).image)
+	messages, messageErr := convertEach(r.Messages, "messages", (*messageRow).message)
+	objects, objectErr := convertEach(r.Objects, "objects", (*objectRow).object)
+	if err := errors.Join(imageErr, messageErr, objectErr); err != nil {
+		return Example{}, err
+	}
+	if len(messages) == 0 {
+		return Example{}, errors.New("it has no messages")
+	}
+	if parts := chat.CountImages(messages); parts != len(images) {
+		return Example{}, fmt.Errorf("it has %d image(s) but %d image part(s)", len(images), parts)
+	}
+	return Example{ID: r.ID, Images: images, Messages: messages, Kind: Kind(r.Kind), Objects: objects}, nil
+}
+
+func convertEach[From, To any](list []*From, column string, convert func(*From) (To, error)) ([]To, error) {
+	var converted []To
+	for i, stored := range list {
+		if stored == nil {
+			return nil, fmt.Errorf("%s[%d] is null", column, i)
+		}
+		value, err := convert(stored)
+		if err != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", column, i, err)
+		}
+		converted = append(converted, value)
+	}
+	return converted, nil
+}
+
+func (r *imageRow) image() (Image, error) {
+	if len(r.Bytes) > 0 {
+		return Image{Bytes: r.Bytes, Path: r.Path}, nil
+	}
+	if r.Path == "" {
+		return Image{}, errors.New("it has neither bytes nor a path")
+	}
+	return Image{Path: r.Path}, nil
+}
+
+func (r *messageRow) message() (chat.Message, error) {
+	role := chat.Role(r.Role)
+	if role != chat.System && role != chat.User && role != chat.Assistant {
+		return chat.Message{}, fmt.Errorf("unknown role %q", role)
+	}
+	content, err := convertEach(r.Content, "content", (*partRow).part)
+	return chat.Message{Role: role, Content: content}, err
+}
+
+func (r *partRow) part() (chat.Part, error) {
+	part := chat.Part{Type: chat.PartType(r.Type), Text: r.Text}
+	if part.Type != chat.TextPart && part.Type != chat.ImagePart {
+		return chat.Part{}, fmt.Errorf("unknown type %q", part.Type)
+	}
+	return part, nil
+}
+
+func (r *objectRow) object() (Object, error) {
+	object := Object{Name: r.Name}
+	if box := r.Box; len(box) > 0 {
+		if len(box) != 4 || slices.Contains(box, nil) {
+			return Object{}, errors.New("its box is not four numbers")
+		}
+		object.Box = &Box{X0: *box[0], Y0: *box[1], X1: *box[2], Y1: *box[3]}
+	}
+	if mask := r.Mask; mask != nil {
+		if len(mask.Size) != 2 || slices.Contains(mask.Size, nil) {
+			return Object{}, errors.New("its mask's size is not two numbers")
+		}
+		object.Mask = &Mask{Height: int(*mask.Size[0]), Width: int(*mask.Size[1]), Counts: mask.Counts}
+	}
+	return object, nil
+}

@@ -1,0 +1,217 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fovea-vlm/fovea/internal/geom"
+)
+
+// cocoFile holds the parts of a COCO instances file that Fovea uses.
+type cocoFile struct {
+	name        string
+	images      []cocoImage
+	annotations []cocoAnnotation
+	categories  []cocoCategory
+}
+
+type cocoImage struct {
+	ID        id             `json:"id"`
+	FileName  field[string]  `json:"file_name"`
+	URL       field[string]  `json:"coco_url"`
+	Width     field[float64] `json:"width"`
+	Height    field[float64] `json:"height"`
+	Negatives *skipped       `json:"neg_category_ids"` // only LVIS has it
+}
+
+type cocoAnnotation struct {
+	Segmentation skipped           `json:"segmentation"`
+	ID           id                `json:"id"`
+	ImageID      id                `json:"image_id"`
+	CategoryID   id                `json:"category_id"`
+	Box          field[[]*float64] `json:"bbox"`
+	Crowd        field[crowdFlag]  `json:"iscrowd"`
+}
+
+type cocoCategory struct {
+	ID   id            `json:"id"`
+	Name field[string] `json:"name"`
+}
+
+// crowdFlag is 0 or 1 in COCO itself, and a boolean or a string in what some labelling tools export.
+type crowdFlag bool
+
+func (c *crowdFlag) UnmarshalJSON(data []byte) error {
+	switch strings.Trim(string(data), `"`) {
+	case "0", "0.0", "false":
+	case "1", "1.0", "true":
+		*c = true
+	default:
+		return errors.ErrUnsupported
+	}
+	return nil
+}
+
+// readCOCO reads an instances file. An image with a bad annotation is dropped whole, since what
+// is left of it would make an object that is there look absent.
+func readCOCO(text io.Reader, name string) ([]Image, []Problem, error) {
+	file := cocoFile{name: name}
+	if err := file.decode(text); err != nil {
+		return nil, nil, fmt.Errorf("not a COCO instances file: %w", err)
+	}
+	classes, exhaustive, err := file.classes()
+	if err != nil {
+		return nil, nil, err
+	}
+
+	var problems []Problem
+	images := make([]Image, len(file.images))
+	byID := make(map[id]*Image, len(images))
+	spoiled := map[id]bool{}
+	for i, record := range file.images {
+		var problem *Problem
+		origin := file.origin("images", i, record.ID)
+		images[i], problem = record.image(origin, exhaustive)
+		if first := byID[record.ID]; first != nil && problem == nil {
+			problem = origin.Reject(RepeatedID, "%s has the same id", first.Record)
+		}
+		if problem != nil {
+			problems, spoiled[record.ID] = append(problems, *problem), true
+		}
+		byID[record.ID] = &images[i]
+	}
+	for i, record := range file.annotations {
+		if problem := record.addTo(byID[record.ImageID], classes); problem != nil {
+			problem.Origin = file.origin("annotations", i, record.ID)
+			problems, spoiled[record.ImageID] = append(problems, *problem), true
+		}
+	}
+
+	sound := images[:0]
+	for i, record := range file.images {
+		if !spoiled[record.ID] {
+			sound = append(sound, images[i])
+		}
+	}
+	return sound, problems, nil
+}
+
+func (f *cocoFile) decode(text io.Reader) error {
+	dec := jsontext.NewDecoder(text)
+	err := eachItem(dec, jsontext.BeginObject, func() error {
+		key, err := dec.ReadToken()
+		if err != nil {
+			return err
+		}
+		switch key.String() {
+		case "images":
+			return appendRecords(dec, &f.images)
+		case "annotations":
+			return appendRecords(dec, &f.annotations)
+		case "categories":
+			return appendRecords(dec, &f.categories)
+		}
+		return dec.SkipValue()
+	})
+	if err != nil {
+		return err
+	}
+	switch {
+	case len(f.images) == 0:
+		return errors.New(`it has no "images"`)
+	case len(f.annotations) == 0:
+		return errors.New(`it has no "annotations"`)
+	case len(f.categories) == 0:
+		return errors.New(`it has no "categories"`)
+	case f.images[0].Negatives != nil:
+		return errors.New("it looks like LVIS, where a class without a box need not be absent")
+	}
+	return expectEnd(dec)
+}
+
+// classes returns the class names by id, and as a set. Every label depends on them, so a bad
+// category fails the file.
+func (f *cocoFile) classes() (map[id]string, map[string]bool, error) {
+	byID, set := map[id]string{}, map[string]bool{}
+	for i, category := range f.categories {
+		name := strings.TrimSpace(category.Name.value)
+		if category.ID == "" || name == "" {
+			return nil, nil, fmt.Errorf("categories[%d] needs an id and a name", i)
+		}
+		if other, taken := byID[category.ID]; taken && other != name {
+			return nil, nil, fmt.Errorf("categories[%d]: id %s names both %q and %q", i, category.ID, other, name)
+		}
+		byID[category.ID], set[name] = name, true
+	}
+	return byID, set, nil
+}
+
+func (f *cocoFile) origin(list string, index int, recordID id) Origin {
+	record := fmt.Sprintf("%s[%d]", list, index)
+	if recordID != "" {
+		record += " (id " + string(recordID) + ")"
+	}
+	return Origin{File: f.name, Record: record}
+}
+
+func (c cocoImage) image(origin Origin, exhaustive map[string]bool) (Image, *Problem) {
+	if c.ID == "" || c.FileName.value == "" {
+		return Image{Origin: origin}, origin.Reject(Malformed, "an image needs an id and a file_name")
+	}
+	if !isPixelCount(c.Width.value) || !isPixelCount(c.Height.value) {
+		return Image{Origin: origin}, origin.Reject(Malformed, "width and height must be positive whole numbers")
+	}
+	return Image{
+		Origin:     origin,
+		ImageFile:  ImageFile{Name: c.FileName.value, Folder: path.Base(path.Dir(c.URL.value))},
+		Width:      int(c.Width.value),
+		Height:     int(c.Height.value),
+		Exhaustive: exhaustive,
+	}, nil
+}
+
+func isPixelCount(n float64) bool { return n >= 1 && n <= math.MaxInt32 && n == math.Trunc(n) }
+
+// addTo adds the annotation to its image. The caller fills in the origin of a problem.
+func (a cocoAnnotation) addTo(image *Image, classes map[id]string) *Problem {
+	var here Origin
+	if image == nil {
+		return here.Reject(UnknownImage, "no image has id %q", a.ImageID)
+	}
+	class, known := classes[a.CategoryID]
+	if !known {
+		return here.Reject(UnknownCategory, "no category has id %q", a.CategoryID)
+	}
+	if a.Crowd.invalid {
+		return here.Reject(Malformed, "iscrowd must be 0 or 1")
+	}
+	box, ok := a.box()
+	if !ok {
+		return here.Reject(BadBox, "bbox must be four numbers, [x, y, width, height], with no negative size")
+	}
+	if image.Width == 0 {
+		return nil // the image's own record was rejected
+	}
+	// Boxes may overhang the edge, and COCO itself has a few with no width or height.
+	inside := box.Intersect(geom.Sized(0, 0, float64(image.Width), float64(image.Height)))
+	if inside.Width() < 0 || inside.Height() < 0 || (inside.Area() == 0 && box.Area() > 0) {
+		return here.Reject(BadBox, "bbox lies outside the %dx%d image", image.Width, image.Height)
+	}
+	image.Instances = append(image.Instances, Instance{Class: class, Box: inside, Crowd: bool(a.Crowd.value)})
+	return nil
+}
+
+func (a cocoAnnotation) box() (geom.Box, bool) {
+	b := a.Box.value
+	if a.Box.invalid || len(b) != 4 || slices.Contains(b, nil) {
+		return geom.Box{}, false
+	}
+	return geom.Sized(*b[0], *b[1], *b[2], *b[3]), *b[2] >= 0 && *b[3] >= 0
+}

@@ -1,0 +1,91 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// id is an identifier written as a number or a string: 7, 7.0 and "7" are the same.
+// Any other value reads as the empty id.
+type id string
+
+func (i *id) UnmarshalJSON(data []byte) error {
+	switch jsontext.Value(data).Kind() {
+	case '"':
+		return json.Unmarshal(data, (*string)(i))
+	case '0':
+		*i = id(strings.TrimSuffix(string(data), ".0"))
+	}
+	return nil
+}
+
+// field is a value whose wrong type spoils its own record, and not the stream around it.
+type field[T any] struct {
+	value   T
+	invalid bool
+}
+
+func (f *field[T]) UnmarshalJSON(data []byte) error {
+	f.invalid = json.Unmarshal(data, &f.value) != nil
+	return nil
+}
+
+// skipped passes over a bulky value in one step, which is faster than leaving it undeclared.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
+// eachItem calls visit at each member of the next array or object, which opens with the given
+// token. The call must consume the member.
+func eachItem(dec *jsontext.Decoder, open jsontext.Token, visit func() error) error {
+	token, err := dec.ReadToken()
+	if err != nil {
+		return err
+	}
+	if token.Kind() != open.Kind() {
+		return fmt.Errorf("expected %q near byte %d, found %q", open, dec.InputOffset(), token)
+	}
+	for dec.PeekKind() != ']' && dec.PeekKind() != '}' {
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	_, err = dec.ReadToken()
+	return err
+}
+
+// appendRecords reads the next array. An element that is not an object gives a zero record.
+func appendRecords[T any](dec *jsontext.Decoder, records *[]T) error {
+	return eachItem(dec, jsontext.BeginArray, func() error {
+		var zero T
+		*records = append(*records, zero)
+		if dec.PeekKind() != '{' {
+			return dec.SkipValue()
+		}
+		return json.UnmarshalDecode(dec, &(*records)[len(*records)-1])
+	})
+}
+
+// expectEnd fails when text follows the top-level value, as it does in two files joined together.
+func expectEnd(dec *jsontext.Decoder) error {
+	end := dec.InputOffset()
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return fmt.Errorf("the JSON ends at byte %d, but more text follows", end)
+	}
+	return nil
+}
+
+// describe words a decoding error without the names of Go types.
+func describe(err error) string {
+	wrongType, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err.Error()
+	}
+	return fmt.Sprintf("the value at %q has the wrong type", cmp.Or(wrongType.JSONPointer, "/"))
+}

@@ -1,0 +1,116 @@
+package dataset
+
+import "github.com/fovea-vlm/fovea/dataset/source"
+
+// Sizes, in pixels of the image as the encoder sees it. Objects between tiny and plain are never
+// asked about, since neither an answer nor a refusal would be clearly right.
+const (
+	tinySide  = 20      // a tiny box has both sides under this
+	plainArea = 32 * 32 // a plain box covers this, and has neither side under tinySide
+	rounding  = 1e-6    // keeps a side of exactly tinySide from measuring just under it
+)
+
+// A view is what an encoder can make out in an image.
+type view struct {
+	width, height float64
+	exhaustive    map[string]bool
+	sightings     []sighting // in order of first appearance
+}
+
+// A sighting is all the instances of one class in an image.
+type sighting struct {
+	class string
+	boxes []Box // of every instance, crowds included
+	plain []Box // of the single instances that are plainly visible
+	tiny  bool  // every instance is tiny
+}
+
+// look measures an image's objects after scaling its long side to encoderSize, or unscaled for 0.
+func look(image source.Image, encoderSize int) view {
+	v := view{width: float64(image.Width), height: float64(image.Height), exhaustive: image.Exhaustive}
+	scale := 1.0
+	if encoderSize > 0 {
+		scale = float64(encoderSize) / max(v.width, v.height)
+	}
+	for _, instance := range image.Instances {
+		s := v.find(instance.Class)
+		if s == nil {
+			v.sightings = append(v.sightings, sighting{class: instance.Class, tiny: v.exhaustive[instance.Class]})
+			s = &v.sightings[len(v.sightings)-1]
+		}
+		width, height := instance.Box.Width()*scale+rounding, instance.Box.Height()*scale+rounding
+		s.boxes = append(s.boxes, instance.Box)
+		s.tiny = s.tiny && max(width, height) < tinySide
+		if !instance.Crowd && min(width, height) >= tinySide && width*height >= plainArea {
+			s.plain = append(s.plain, instance.Box)
+		}
+	}
+	return v
+}
+
+// find returns the sighting of a class, or nil.
+func (v *view) find(class string) *sighting {
+	for i := range v.sightings {
+		if v.sightings[i].class == class {
+			return &v.sightings[i]
+		}
+	}
+	return nil
+}
+
+// kind returns the kind of row that a question about the class would be, or "" if none is clear.
+func (v *view) kind(class string) Kind {
+	switch s := v.find(class); {
+	case s == nil && v.exhaustive[class]:
+		return Absent
+	case s != nil && s.tiny:
+		return Tiny
+	case s != nil && len(s.plain) > 0:
+		return Positive
+	}
+	return ""
+}
+
+// classes returns the classes in the image that are of the given kind.
+func (v *view) classes(kind Kind) []string {
+	var classes []string
+	for _, s := range v.sightings {
+		if v.kind(s.class) == kind {
+			classes = append(classes, s.class)
+		}
+	}
+	return classes
+}
+
+// count returns the number of instances of a class, or 0 unless all are known and plainly visible.
+func (v *view) count(class string) int {
+	if s := v.find(class); s != nil && v.exhaustive[class] && len(s.plain) == len(s.boxes) {
+		return len(s.plain)
+	}
+	return 0
+}
+
+// sole returns the box that "the dog" refers to, if there is exactly one.
+func (v *view) sole(class string) (Box, bool) {
+	if v.count(class) != 1 {
+		return Box{}, false
+	}
+	return v.find(class).plain[0], true
+}
+
+// objects lists what a row about a class refers to.
+func (v *view) objects(class string) []Object {
+	s := v.find(class)
+	if s == nil {
+		return []Object{{Name: class}}
+	}
+	boxes := s.plain
+	if s.tiny {
+		boxes = s.boxes
+	}
+	objects := make([]Object, len(boxes))
+	for i, box := range boxes {
+		objects[i] = Object{Name: class, Box: &box}
+	}
+	return objects
+}
