@@ -1,0 +1,35 @@
+# Every target that needs libtorch gets it by itself: see scripts/libtorch/env.sh for LIBTORCH and CUDA.
+SHELL := bash
+.SHELLFLAGS := -eo pipefail -c
+export LIBTORCH CUDA
+
+with_libtorch = variables=$$(scripts/libtorch/env.sh) && eval "$$variables" &&
+with_tools = tools=$$(scripts/tools.sh $(1)) && PATH=$$tools:$$PATH &&
+
+.PHONY: build test demo lint bench fixtures env
+
+# Writes bin/fovea. The first build compiles gotch, which takes a few minutes.
+build:
+	@$(with_libtorch) go build -o bin/fovea ./cmd/fovea
+
+test:
+	@$(with_libtorch) go test ./...
+
+# Runs the main job on drawn scenes, or on real data with COCO=instances.json IMAGES=dir.
+demo: build
+	@bin/fovea demo $(if $(COCO),--coco "$(COCO)") $(if $(IMAGES),--images "$(IMAGES)") $(if $(MODEL),--model "$(MODEL)")
+
+lint:
+	@$(with_libtorch) $(call with_tools,linters) golangci-lint run && CGO_ENABLED=0 go vet ./cmd/... && ruff check && ruff format --check && mypy
+
+# Times training and decoding beside transformers + PEFT. ARGS=--help lists the options.
+bench: build
+	@$(call with_tools,python) python -m scripts.bench $(ARGS)
+
+# Regenerates the tests' reference files from transformers, PEFT, Pillow and pyarrow.
+fixtures:
+	@$(call with_tools,python) for name in tokenizer prompt picture parquet models; do python -m scripts.fixtures.$$name; done
+
+# Prints the variables that plain go commands need: eval "$(make -s env)"
+env:
+	@scripts/libtorch/env.sh

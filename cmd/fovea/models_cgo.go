@@ -1,0 +1,21 @@
+//go:build cgo
+
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// modelCommands returns the commands that need libtorch.
+func modelCommands() []*cobra.Command {
+	return []*cobra.Command{newTrainCommand(), newInferCommand(), newDemoCommand()}
+}
+
+// smallModel is the model that the examples and the demo use.
+const smallModel = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+func addDeviceFlags(flags *pflag.FlagSet, device, dtype *string) {
+	flags.StringVar(device, "device", "auto", "auto, cpu, cuda or cuda:N")
+	flags.StringVar(dtype, "dtype", "auto", "auto, float32, bfloat16 or float16; auto is bfloat16 where the hardware has it")
+}

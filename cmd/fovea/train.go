@@ -1,0 +1,117 @@
+//go:build cgo
+
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fovea-vlm/fovea/train"
+)
+
+func newTrainCommand() *cobra.Command {
+	switchCommand := newRoleCommand(train.Switch, "Train the adapter that answers, or refuses with clues when it must look again")
+	return group(&cobra.Command{
+		Use:     "train",
+		Short:   "Train a LoRA adapter",
+		Example: switchCommand.Example,
+	}, switchCommand, newRoleCommand(train.SFT, "Fine-tune on conversations"))
+}
+
+func newRoleCommand(role train.Role, short string) *cobra.Command {
+	var config train.Config
+	var configFile string
+	cmd := &cobra.Command{
+		Use:   string(role),
+		Short: short,
+		Long: short + `.
+
+Flags override the config file, which overrides the defaults. Where two defaults are given, the
+first is the paper's, for models of 3B weights or more, and the second is for smaller ones.
+The same command run again resumes the run.`,
+		Example: fmt.Sprintf("  fovea train %s --model %s --data data --out runs/%[1]s", role, smallModel),
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := resolveConfig(cmd, role, configFile, &config); err != nil {
+				return err
+			}
+			result, err := train.Run(cmd.Context(), config, cmd.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "Adapter:", result.Adapter)
+			if result.Validation != nil {
+				fmt.Fprintln(cmd.OutOrStdout(), "Final", result.Validation)
+			}
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&config.Model, "model", "", "a Hugging Face `name` or a folder (required)")
+	flags.StringArrayVar(&config.Data, "data", nil, "a dataset's `folder`; repeat to mix several (required)")
+	flags.StringVar(&config.Out, "out", "", "the run's `folder` (required)")
+	flags.StringVar(&configFile, "config", "", "a YAML `file` of settings, such as a run's config.yaml")
+	flags.StringVar(&config.Images, "images", "", "the `folder` that the datasets' images have moved to")
+	flags.StringVar(&config.InitAdapter, "init-adapter", "", "go on from the adapter in this `folder`")
+	flags.IntVar(&config.Steps, "steps", 0, "optimizer steps, over as many epochs as they need")
+	flags.IntVar(&config.Epochs, "epochs", 0, "passes over the data, when --steps is not given (default 1)")
+	flags.IntVar(&config.BatchSize, "batch-size", 0, "samples in an optimizer step (default 128 or 8)")
+	flags.Float64Var(&config.LR, "lr", 0, "LoRA's peak learning rate (default 2e-4 or 4e-4)")
+	flags.Float64Var(&config.ProjectorLR, "projector-lr", 0, "the projector's; 0 freezes it (default 2e-5)")
+	flags.IntVar(&config.Rank, "rank", 0, "LoRA's rank (default 128 or 16)")
+	flags.Float64Var(&config.Dropout, "dropout", 0, "dropout on LoRA's input (default 0.05 or 0)")
+	flags.IntVar(&config.MaxLength, "max-length", 0, "the most tokens in a sample, with its images (default 2048)")
+	flags.BoolVar(&config.SplitImages, "split-images", false, "also show SmolVLM each image in tiles (default true for sft)")
+	flags.IntVar(&config.SaveEvery, "save-every", 0, "steps between checkpoints (default 500)")
+	flags.IntVar(&config.ValidateEvery, "validate-every", 0, "steps between validations (default only after the last)")
+	flags.Uint64Var(&config.Seed, "seed", 0, "the seed of the first weights, the order and the dropout")
+	flags.BoolVar(&config.SkipInvalid, "skip-invalid", false, "leave out bad rows instead of failing")
+	addDeviceFlags(flags, &config.Device, &config.DType)
+	return cmd
+}
+
+// resolveConfig layers the file and then the flags over the defaults. The defaults depend on the
+// model, which either of them may name, so the layers are applied once to find it and once more.
+func resolveConfig(cmd *cobra.Command, role train.Role, file string, config *train.Config) error {
+	data := config.Data
+	given := map[*pflag.Flag]string{}
+	cmd.Flags().Visit(func(flag *pflag.Flag) { given[flag] = flag.Value.String() })
+	applyLayers := func() (err error) {
+		if file != "" {
+			err = config.ReadFile(file)
+		}
+		for flag, value := range given {
+			if flag.Name == "data" {
+				config.Data = data
+			} else {
+				err = errors.Join(err, flag.Value.Set(value))
+			}
+		}
+		return err
+	}
+
+	err := applyLayers()
+	if err != nil {
+		return err
+	}
+	if config.Model == "" || len(config.Data) == 0 || config.Out == "" {
+		return errors.New("--model, --data and --out are required, as flags or in the config file")
+	}
+	if *config, err = train.Defaults(cmd.Context(), role, config.Model, cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	if err := applyLayers(); err != nil {
+		return err
+	}
+	if config.Role != role {
+		return fmt.Errorf("%s has role %q, and this command trains %q", file, config.Role, role)
+	}
+	if cmd.Flags().Changed("epochs") && !cmd.Flags().Changed("steps") {
+		config.Steps = 0
+	}
+	return nil
+}

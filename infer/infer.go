@@ -1,0 +1,86 @@
+// Package infer defines what a model is asked and what it answers, and how tokens are chosen.
+//
+// It needs no libtorch. Package engine implements [Generator] on a real model.
+package infer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+
+	"github.com/fovea-vlm/fovea/chat"
+)
+
+// DefaultMaxTokens bounds an answer whose request sets no bound.
+const DefaultMaxTokens = 256
+
+// Base, as a request's adapter, asks for the base model alone.
+const Base = "base"
+
+// Generator answers requests.
+type Generator interface {
+	Generate(ctx context.Context, request Request) (Result, error)
+}
+
+// Request is a conversation to be answered.
+type Request struct {
+	Messages []chat.Message
+	Images   []image.Image // one for each image part, in order
+
+	// Adapter is [Base], or the role or folder of a loaded adapter. Left empty, it means the only
+	// adapter loaded, or the switch adapter if there are several.
+	Adapter     string
+	MaxTokens   int     // 0 means [DefaultMaxTokens]
+	Temperature float64 // 0 is greedy
+	Seed        uint64
+
+	// OnText, if set, receives the answer piece by piece, in whole characters.
+	OnText func(piece string)
+}
+
+// Ask returns the request for one question about some images.
+func Ask(question string, images ...image.Image) Request {
+	return Request{Messages: []chat.Message{chat.Ask(len(images), question)}, Images: images}
+}
+
+// Check returns an error if no model could answer the request.
+func (r Request) Check() error {
+	switch {
+	case r.MaxTokens < 0:
+		return fmt.Errorf("the token limit is %d, and cannot be negative", r.MaxTokens)
+	case !(r.Temperature >= 0):
+		return fmt.Errorf("the temperature is %v, and must be 0 or more", r.Temperature)
+	}
+	for _, img := range r.Images {
+		if img == nil || img.Bounds().Empty() {
+			return errors.New("an image has no pixels")
+		}
+	}
+	return nil
+}
+
+// StopReason says why an answer ended.
+type StopReason string
+
+// The ways an answer ends.
+const (
+	EndOfTurn StopReason = "end"    // the model finished
+	Length    StopReason = "length" // the token limit or the model's context was reached
+)
+
+// Result is an answer.
+type Result struct {
+	Answer         string     `json:"answer"`
+	StopReason     StopReason `json:"stop_reason"`
+	PromptTokenIDs []int      `json:"prompt_token_ids"` // with images expanded
+	TokenIDs       []int      `json:"token_ids"`        // with the stop token, if one was reached
+	LogProbs       []float64  `json:"logprobs"`         // of each generated token, at temperature 1
+	Timings        Timings    `json:"timings"`
+}
+
+// Timings are the seconds that each stage of an answer took.
+type Timings struct {
+	Prefill float64 `json:"prefill_seconds"` // images and prompt, up to the first token
+	Decode  float64 `json:"decode_seconds"`  // the other tokens
+}

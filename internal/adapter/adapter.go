@@ -1,0 +1,160 @@
+// Package adapter reads and writes adapters: PEFT folders with a manifest of Fovea's beside the weights.
+package adapter
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/fovea-vlm/fovea/internal/safetensors"
+)
+
+// FormatVersion is the version of the manifests that this build writes.
+const FormatVersion = 1
+
+// BoxConvention is how prompts write a box: left, right, top and bottom, from 0 to 1 on the picture the encoder sees.
+const BoxConvention = "lrtb-unit-view"
+
+const (
+	configFile   = "adapter_config.json"
+	weightsFile  = "adapter_model.safetensors"
+	manifestFile = "fovea.json"
+	peftPrefix   = "base_model.model."
+)
+
+// The endings of weight names, after the path of the layer they belong to.
+const (
+	Down   = ".lora_A.weight"
+	Up     = ".lora_B.weight"
+	Weight = ".weight"
+	Bias   = ".bias"
+)
+
+// Adapter is an adapter in host memory.
+type Adapter struct {
+	Dir      string // where it was read from
+	Config   Config
+	Manifest *Manifest // nil for an adapter that Fovea did not write
+	// Weights holds LoRA's matrices and the layers trained in full, under their names in transformers.
+	Weights map[string]safetensors.Entry
+}
+
+// Manifest records what an adapter is for and how it was prompted.
+type Manifest struct {
+	Version       int      `json:"format_version"`
+	Role          string   `json:"role"`
+	Base          Base     `json:"base"`
+	PromptFormat  string   `json:"prompt_format"`
+	SplitImages   bool     `json:"split_images"`
+	BoxConvention string   `json:"box_convention"`
+	AddedTokens   []string `json:"added_tokens"`
+}
+
+// Base identifies the model that an adapter was trained on.
+type Base struct {
+	Name        string `json:"name"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// Find returns the adapters at a path: the folder itself, a run's finished adapter, or those of its subfolders.
+func Find(path string) ([]string, error) {
+	if dir, ok := adapterAt(path); ok {
+		return []string{dir}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, fmt.Errorf("adapter: %w", err)
+	}
+	var found []string
+	for _, entry := range entries {
+		if dir, ok := adapterAt(filepath.Join(path, entry.Name())); ok && !strings.HasPrefix(entry.Name(), ".") {
+			found = append(found, dir)
+		}
+	}
+	if found == nil {
+		return nil, fmt.Errorf("%s holds no adapter: there is no %s in it or in its subfolders", path, configFile)
+	}
+	return found, nil
+}
+
+func adapterAt(path string) (string, bool) {
+	for _, dir := range []string{path, filepath.Join(path, "adapter")} {
+		if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
+			return dir, true
+		}
+	}
+	return "", false
+}
+
+// Read loads the adapter in a folder.
+func Read(dir string) (*Adapter, error) {
+	a := &Adapter{Dir: dir, Weights: map[string]safetensors.Entry{}}
+	if err := readJSON(filepath.Join(dir, configFile), &a.Config); err != nil {
+		return nil, err
+	}
+	if err := a.readManifest(); err != nil {
+		return nil, err
+	}
+	weights, err := safetensors.Open(filepath.Join(dir, weightsFile))
+	if err != nil {
+		return nil, err
+	}
+	defer weights.Close()
+	for _, name := range weights.Names() {
+		entry, _ := weights.Get(name)
+		entry.Data = bytes.Clone(entry.Data)
+		a.Weights[strings.Replace(strings.TrimPrefix(name, peftPrefix), ".base_layer.", ".", 1)] = entry
+	}
+	return a, nil
+}
+
+func (a *Adapter) readManifest() error {
+	path := filepath.Join(a.Dir, manifestFile)
+	err := readJSON(path, &a.Manifest)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil || a.Manifest == nil:
+		return err
+	case a.Manifest.Version > FormatVersion || len(a.Manifest.AddedTokens) > 0:
+		return fmt.Errorf("%s was written by a newer Fovea (format version %d): upgrade to use it", path, a.Manifest.Version)
+	}
+	return nil
+}
+
+// Write saves the adapter's files into a folder that exists.
+func (a *Adapter) Write(dir string) error {
+	weights := make(map[string]safetensors.Entry, len(a.Weights))
+	for name, entry := range a.Weights {
+		weights[peftPrefix+name] = entry
+	}
+	return errors.Join(
+		writeJSON(filepath.Join(dir, configFile), a.Config),
+		writeJSON(filepath.Join(dir, manifestFile), a.Manifest),
+		safetensors.WriteFile(filepath.Join(dir, weightsFile), weights, map[string]string{"format": "pt"}),
+	)
+}
+
+func readJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func writeJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o666)
+}

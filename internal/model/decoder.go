@@ -1,0 +1,88 @@
+package model
+
+import (
+	"github.com/fovea-vlm/fovea/internal/nn"
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+// DecoderConfig is all that differs between the families' language models.
+type DecoderConfig struct {
+	Vocabulary, Width, MLPWidth, Layers int
+	Heads, KVHeads, HeadSize            int
+	Context                             int // the longest sequence it was made for
+	NormEps, RopeTheta                  float64
+	AttentionBias, MLPBias, TiedHead    bool
+}
+
+// Decoder is the language model of every family.
+type Decoder struct {
+	DecoderConfig
+	embedding *nn.Param
+	rotary    nn.Rotary
+	layers    []decoderLayer
+	norm      *nn.Norm
+	head      *nn.Linear
+}
+
+type decoderLayer struct {
+	attentionNorm, mlpNorm    *nn.Norm
+	query, key, value, output *nn.Linear
+	gate, up, down            *nn.Linear
+}
+
+// newDecoder binds the body's weights under w, and the head's under root.
+func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
+	d := &Decoder{
+		DecoderConfig: c,
+		embedding:     w.Table("embed_tokens", c.Vocabulary, c.Width),
+		rotary:        nn.NewRotary(c.HeadSize, c.RopeTheta),
+		norm:          w.RMSNorm("norm", c.Width, c.NormEps),
+	}
+	for i := range c.Layers {
+		layer := w.In("layers", i)
+		attention, mlp := layer.In("self_attn"), layer.In("mlp")
+		attention.Skip("rotary_emb")
+		d.layers = append(d.layers, decoderLayer{
+			attentionNorm: layer.RMSNorm("input_layernorm", c.Width, c.NormEps),
+			query:         attention.Linear("q_proj", c.Width, c.Heads*c.HeadSize, c.AttentionBias),
+			key:           attention.Linear("k_proj", c.Width, c.KVHeads*c.HeadSize, c.AttentionBias),
+			value:         attention.Linear("v_proj", c.Width, c.KVHeads*c.HeadSize, c.AttentionBias),
+			output:        attention.Linear("o_proj", c.Heads*c.HeadSize, c.Width, c.AttentionBias),
+			mlpNorm:       layer.RMSNorm("post_attention_layernorm", c.Width, c.NormEps),
+			gate:          mlp.Linear("gate_proj", c.Width, c.MLPWidth, c.MLPBias),
+			up:            mlp.Linear("up_proj", c.Width, c.MLPWidth, c.MLPBias),
+			down:          mlp.Linear("down_proj", c.MLPWidth, c.Width, c.MLPBias),
+		})
+	}
+	if c.TiedHead && !root.Has("lm_head.weight") {
+		d.head = root.TiedLinear("lm_head", d.embedding, c.Width, c.Vocabulary)
+	} else {
+		d.head = root.Linear("lm_head", c.Width, c.Vocabulary, false)
+	}
+	return d
+}
+
+// Forward turns embeddings [tokens, width] into hidden states of the same shape.
+func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.Tensor) tensor.Tensor {
+	tokens := x.Size(0)
+	rotation := d.rotary.At(x.Device(), attention.Positions(tokens), x.DType())
+	return d.norm.Forward(tensor.Chain(x, d.Layers, func(i int, x tensor.Tensor) tensor.Tensor {
+		layer := &d.layers[i]
+
+		h := layer.attentionNorm.Forward(x)
+		q := layer.query.Forward(adapter, h).Reshape(tokens, d.Heads, d.HeadSize)
+		k := layer.key.Forward(adapter, h).Reshape(tokens, d.KVHeads, d.HeadSize)
+		v := layer.value.Forward(adapter, h).Reshape(tokens, d.KVHeads, d.HeadSize)
+		mixed := attention.Attend(i, rotation.Apply(q), rotation.Apply(k), v).Reshape(tokens, -1)
+		x = layer.output.Forward(adapter, mixed).AddInPlace(x)
+
+		h = layer.mlpNorm.Forward(x)
+		gated := layer.gate.Forward(adapter, h).SiLU().Mul(layer.up.Forward(adapter, h))
+		return layer.down.Forward(adapter, gated).AddInPlace(x)
+	}))
+}
+
+// Logits runs the output head on chosen hidden states: [rows, width] to [rows, vocabulary].
+func (d *Decoder) Logits(adapter nn.Adapter, hidden tensor.Tensor) tensor.Tensor {
+	return d.head.Forward(adapter, hidden)
+}

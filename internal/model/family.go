@@ -1,0 +1,59 @@
+package model
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/fovea-vlm/fovea/internal/picture"
+	"github.com/fovea-vlm/fovea/internal/prompt"
+)
+
+// A family says how one kind of checkpoint maps onto the shared encoder and decoder.
+type family struct {
+	name      string
+	modelType string // in config.json
+	template  prompt.Template
+
+	// The paths of the three parts in current transformers, which PEFT adapters also use.
+	tower, projector, decoder string
+	// renames turn older prefixes of tensor names into those paths. All that match apply, in order.
+	renames [][2]string
+
+	preprocessor func(dir string) (picture.Preprocessor, error)
+	// bind reads config.json and sets the model's three parts.
+	bind func(m *Model, config []byte) error
+}
+
+var families = []*family{&llava, &smolVLM}
+
+func findFamily(config []byte) (*family, error) {
+	var c struct {
+		Type         string `json:"model_type"`
+		Quantization any    `json:"quantization_config"`
+	}
+	if err := json.Unmarshal(config, &c); err != nil {
+		return nil, err
+	}
+	if c.Quantization != nil {
+		return nil, errors.New("quantized checkpoints (quantization_config) are not implemented")
+	}
+	var known []string
+	for _, f := range families {
+		if f.modelType == c.Type {
+			return f, nil
+		}
+		known = append(known, fmt.Sprintf("%s (%q)", f.name, f.modelType))
+	}
+	return nil, fmt.Errorf("model_type %q is not supported; Fovea runs %s", c.Type, strings.Join(known, " and "))
+}
+
+func (f *family) rename(name string) string {
+	for _, rule := range f.renames {
+		if rest, ok := strings.CutPrefix(name, rule[0]); ok {
+			name = rule[1] + rest
+		}
+	}
+	return name
+}

@@ -1,0 +1,68 @@
+package nn
+
+import "github.com/fovea-vlm/fovea/internal/tensor"
+
+// Linear is a frozen linear layer that an adapter may change.
+type Linear struct {
+	Name    string // the module's path in transformers
+	In, Out int
+	Frozen  tensor.Matrix
+}
+
+// Adapter changes some of a model's linear layers. It is passed to each call, so one frozen base
+// serves any number of adapters. The zero Adapter changes nothing.
+type Adapter struct {
+	Patches map[*Linear]Patch
+	Dropout float64 // on LoRA's input; leave it 0 outside training
+}
+
+// Patch is an adapter's change to one layer: a low-rank update, new weights, or both.
+type Patch struct {
+	Down, Up     tensor.Tensor // LoRA's A [rank, in] and B [out, rank]
+	Scale        float64
+	Weight, Bias tensor.Tensor // in place of the frozen ones
+}
+
+// Linear binds a layer from in to out features.
+func (w Weights) Linear(name string, in, out int, bias bool) *Linear {
+	return w.linear(name, w.take(name+".weight", out, in), in, out, bias)
+}
+
+// TiedLinear binds a layer whose weight is an embedding table.
+func (w Weights) TiedLinear(name string, table *Param, in, out int) *Linear {
+	return w.linear(name, table.stored, in, out, false)
+}
+
+// PatchLinear binds a convolution whose stride equals its kernel, as a layer on flattened patches.
+func (w Weights) PatchLinear(name string, channels, side, out int, bias bool) *Linear {
+	in := channels * side * side
+	weight := w.take(name+".weight", out, channels, side, side)
+	weight.Shape = []int{out, in}
+	return w.linear(name, weight, in, out, bias)
+}
+
+func (w Weights) linear(name string, weight tensor.Stored, in, out int, bias bool) *Linear {
+	l := &Linear{Name: w.prefix + name, In: in, Out: out, Frozen: tensor.Matrix{Weight: weight}}
+	if bias {
+		l.Frozen.Bias = w.take(name+".bias", out)
+	}
+	w.linears = append(w.linears, l)
+	return l
+}
+
+// Forward maps [rows, in] to [rows, out]. An adapter in training keeps float32 master weights,
+// which are rounded to x's type here.
+func (l *Linear) Forward(adapter Adapter, x tensor.Tensor) tensor.Tensor {
+	patch := adapter.Patches[l]
+	var y tensor.Tensor
+	if patch.Weight.Exists() {
+		y = x.Linear(patch.Weight.Like(x), patch.Bias.Like(x))
+	} else {
+		y = l.Frozen.Apply(x)
+	}
+	if !patch.Down.Exists() {
+		return y
+	}
+	low := x.Dropout(adapter.Dropout).Linear(patch.Down.Like(x), tensor.Tensor{})
+	return y.AddProductInPlace(low, patch.Up.Like(x).Transpose(0, 1), patch.Scale)
+}

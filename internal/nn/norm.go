@@ -1,0 +1,31 @@
+package nn
+
+import "github.com/fovea-vlm/fovea/internal/tensor"
+
+// Norm normalises each row: by its root mean square, or with a bias by its mean and variance.
+type Norm struct {
+	weight, bias *Param
+	eps          float64
+}
+
+// RMSNorm binds a root-mean-square norm.
+func (w Weights) RMSNorm(name string, width int, eps float64) *Norm {
+	return &Norm{weight: w.Param(name+".weight", width), eps: eps}
+}
+
+// LayerNorm binds a layer norm.
+func (w Weights) LayerNorm(name string, width int, eps float64) *Norm {
+	return &Norm{weight: w.Param(name+".weight", width), bias: w.Param(name+".bias", width), eps: eps}
+}
+
+// Forward normalises x. A nil Norm, for a model that has none in this place, returns x.
+func (n *Norm) Forward(x tensor.Tensor) tensor.Tensor {
+	switch {
+	case n == nil:
+		return x
+	case n.bias == nil:
+		return x.RMSNorm(n.weight.Tensor, n.eps)
+	default:
+		return x.LayerNorm(n.weight.Tensor, n.bias.Tensor, n.eps)
+	}
+}

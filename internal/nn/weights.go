@@ -1,0 +1,150 @@
+// Package nn holds the layers that every model family is built from, and binds them to a checkpoint's weights.
+package nn
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+// Weights binds layers to stored tensors by name, and loads them later. Binding reads no data, so
+// every missing, unused or mis-shaped tensor is known before the slow part starts.
+type Weights struct {
+	prefix string
+	*binding
+}
+
+type binding struct {
+	stored   map[string]tensor.Stored
+	used     map[string]bool
+	skipped  []string
+	problems []error
+	params   []*Param
+	linears  []*Linear
+}
+
+// Param is a frozen tensor. It exists once its Weights are loaded.
+type Param struct {
+	tensor.Tensor
+	stored tensor.Stored
+	sparse bool // only a few rows are read at a time
+}
+
+// NewWeights starts binding a checkpoint's tensors.
+func NewWeights(stored map[string]tensor.Stored) Weights {
+	return Weights{binding: &binding{stored: stored, used: map[string]bool{}}}
+}
+
+// In narrows names to a module, such as In("layers", 3).
+func (w Weights) In(path ...any) Weights {
+	for _, name := range path {
+		w.prefix += fmt.Sprint(name) + "."
+	}
+	return w
+}
+
+// Has reports whether the checkpoint holds a tensor.
+func (w Weights) Has(name string) bool {
+	_, ok := w.stored[w.prefix+name]
+	return ok
+}
+
+// Skip declares that a module is never run, so its tensors may be present or not.
+func (w Weights) Skip(path ...any) { w.skipped = append(w.skipped, w.In(path...).prefix) }
+
+// Skipped reports whether a tensor belongs to a module that is never run.
+func (w Weights) Skipped(name string) bool {
+	return slices.ContainsFunc(w.skipped, func(prefix string) bool { return strings.HasPrefix(name+".", prefix) })
+}
+
+// Param binds a tensor.
+func (w Weights) Param(name string, shape ...int) *Param {
+	param := &Param{stored: w.take(name, shape...)}
+	w.params = append(w.params, param)
+	return param
+}
+
+// Table binds an embedding table. It is never widened, so its rows may need converting.
+func (w Weights) Table(name string, rows, width int) *Param {
+	table := w.Param(name+".weight", rows, width)
+	table.sparse = true
+	return table
+}
+
+func (w Weights) take(name string, shape ...int) tensor.Stored {
+	name = w.prefix + name
+	stored, ok := w.stored[name]
+	w.used[name] = true
+	if !ok {
+		w.problems = append(w.problems, fmt.Errorf("missing tensor %s", name))
+	} else if err := CheckWeight(name, stored, shape...); err != nil {
+		w.problems = append(w.problems, err)
+	}
+	return stored
+}
+
+// CheckWeight returns an error unless a stored tensor holds floating-point numbers in the given shape.
+func CheckWeight(name string, stored tensor.Stored, shape ...int) error {
+	if dtype, _ := tensor.DTypeOf(stored); !dtype.IsFloat() {
+		return fmt.Errorf("tensor %s holds %s elements, which are not supported", name, stored.DType)
+	}
+	if !slices.Equal(stored.Shape, shape) {
+		return fmt.Errorf("tensor %s has shape %v, not %v", name, stored.Shape, shape)
+	}
+	return nil
+}
+
+// Problems lists the missing, mis-shaped and unused tensors.
+func (w Weights) Problems() []error {
+	problems := slices.Clone(w.problems)
+	for _, name := range slices.Sorted(maps.Keys(w.stored)) {
+		if !w.used[name] && !w.Skipped(name) {
+			problems = append(problems, fmt.Errorf("unused tensor %s", name))
+		}
+	}
+	return problems
+}
+
+// Bound returns the stored tensors in use under this module, by name.
+func (w Weights) Bound() map[string]tensor.Stored {
+	bound := map[string]tensor.Stored{}
+	for name := range w.used {
+		if strings.HasPrefix(name, w.prefix) {
+			bound[name] = w.stored[name]
+		}
+	}
+	return bound
+}
+
+// Linears returns the linear layers under this module, in the order they were bound.
+func (w Weights) Linears() []*Linear {
+	return slices.DeleteFunc(slices.Clone(w.linears), func(l *Linear) bool { return !strings.HasPrefix(l.Name, w.prefix) })
+}
+
+// Load puts everything that was bound on a device. It calls copied for each tensor whose stored
+// bytes have been read, possibly from another goroutine.
+func (w Weights) Load(d *tensor.Device, dtype tensor.DType, copied func(tensor.Stored)) {
+	for _, param := range w.params {
+		kept := dtype
+		if stored, _ := tensor.DTypeOf(param.stored); param.sparse && stored.Size() < dtype.Size() {
+			kept = stored
+		}
+		param.Tensor = d.Load(param.stored, kept)
+		copied(param.stored)
+	}
+	matrices := make([]*tensor.Matrix, len(w.linears))
+	for i, linear := range w.linears {
+		matrices[i] = &linear.Frozen
+	}
+	d.LoadMatrices(matrices, dtype, func(m *tensor.Matrix) { copied(m.Weight) })
+}
+
+// Expect says what the linear layers under this module will be used for. Call it before Load.
+func (w Weights) Expect(use tensor.Use) {
+	for _, linear := range w.Linears() {
+		linear.Frozen.Use = use
+	}
+}

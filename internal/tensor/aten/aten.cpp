@@ -1,0 +1,77 @@
+#include "aten.h"
+
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/from_blob.h>
+#include <malloc.h>
+
+#include <climits>
+#include <cstring>
+
+namespace {
+
+// glibc hands large blocks back to the kernel when they are freed, so every step would fault its
+// activations in again, page by page. This keeps them in one heap instead.
+__attribute__((constructor)) void keep_freed_memory() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, INT_MAX);
+}
+
+template <typename Call>
+fovea_outcome guarded(Call call) {
+  try {
+    return {call(), nullptr};
+  } catch (const c10::Error& error) {
+    return {nullptr, strdup(error.what_without_backtrace())};
+  } catch (const std::exception& error) {
+    return {nullptr, strdup(error.what())};
+  }
+}
+
+// An argument that was left out takes its default, or else is an empty list or None.
+c10::IValue omitted(const c10::Argument& argument) {
+  if (argument.default_value()) return *argument.default_value();
+  if (auto list = argument.type()->cast<c10::ListType>()) return c10::impl::GenericList(list->getElementType());
+  return {};
+}
+
+}  // namespace
+
+const void* fovea_find_operator(const char* name, const char* overload) {
+  auto op = c10::Dispatcher::singleton().findSchema({name, overload});
+  return op ? new c10::OperatorHandle(*op) : nullptr;
+}
+
+fovea_outcome fovea_call(const void* op, void** arguments, int count) {
+  return guarded([&]() -> void* {
+    const auto& handle = *static_cast<const c10::OperatorHandle*>(op);
+    const auto& declared = handle.schema().arguments();
+    torch::jit::Stack stack;
+    stack.reserve(declared.size());
+    for (int i = 0; i < std::ssize(declared); i++) {
+      stack.push_back(i < count && arguments[i] ? *static_cast<c10::IValue*>(arguments[i]) : omitted(declared[i]));
+    }
+    handle.callBoxed(stack);
+    return stack.empty() ? new c10::IValue() : new c10::IValue(std::move(stack.front()));
+  });
+}
+
+fovea_outcome fovea_view_bytes(void* data, const int64_t* shape, int dims, int dtype) {
+  return guarded([&]() -> void* {
+    auto options = at::TensorOptions().dtype(static_cast<at::ScalarType>(dtype));
+    return new at::Tensor(at::from_blob(data, at::IntArrayRef(shape, dims), options));
+  });
+}
+
+void fovea_set_grad(void* tensor, void* grad) {
+  static_cast<at::Tensor*>(tensor)->mutable_grad() = *static_cast<at::Tensor*>(grad);
+}
+
+void fovea_seed(uint64_t seed) { at::manual_seed(seed); }
+
+int fovea_limit_threads(int most) {
+  if (at::get_num_threads() > most) at::set_num_threads(most);
+  return at::get_num_threads();
+}

@@ -1,0 +1,70 @@
+// Package aten binds the libtorch calls that gotch lacks, on gotch's own handles.
+//
+// It is apart from package tensor because Go recompiles a package's C++ whenever any of its files changes.
+package aten
+
+// #cgo CXXFLAGS: -std=c++20 -g0
+// #cgo LDFLAGS: -ltorch_cpu -lc10
+// #include <stdlib.h>
+// #include "aten.h"
+import "C"
+
+import (
+	"errors"
+	"strings"
+	"unsafe"
+
+	"github.com/sugarme/gotch/libtch"
+)
+
+// Operator is an entry of libtorch's dispatcher.
+type Operator struct{ handle unsafe.Pointer }
+
+// FindOperator looks up an operator such as "aten::rms_norm" or "aten::add.Tensor".
+func FindOperator(name string) (Operator, bool) {
+	base, overload, _ := strings.Cut(name, ".")
+	cBase, cOverload := C.CString(base), C.CString(overload)
+	defer C.free(unsafe.Pointer(cBase))
+	defer C.free(unsafe.Pointer(cOverload))
+	handle := C.fovea_find_operator(cBase, cOverload)
+	return Operator{handle}, handle != nil
+}
+
+// Call runs the operator and returns its first result, which the caller frees.
+// Arguments that are nil or left off take their defaults.
+func (op Operator) Call(arguments []libtch.Civalue) (libtch.Civalue, error) {
+	outcome := C.fovea_call(op.handle, (*unsafe.Pointer)(unsafe.Pointer(&arguments[0])), C.int(len(arguments)))
+	return libtch.Civalue(outcome.handle), takeError(outcome.error)
+}
+
+// ViewBytes returns a CPU tensor over data, without copying it. The data must outlive the tensor.
+func ViewBytes(data []byte, shape []int64, dtype int32) (libtch.Ctensor, error) {
+	outcome := C.fovea_view_bytes(unsafe.Pointer(unsafe.SliceData(data)),
+		(*C.int64_t)(unsafe.SliceData(shape)), C.int(len(shape)), C.int(dtype))
+	return libtch.Ctensor(outcome.handle), takeError(outcome.error)
+}
+
+// SetGrad makes backward passes add the tensor's gradient into grad.
+func SetGrad(tensor, grad libtch.Ctensor) {
+	C.fovea_set_grad(unsafe.Pointer(tensor), unsafe.Pointer(grad))
+}
+
+// Seed restarts the random generators of all devices.
+func Seed(seed uint64) { C.fovea_seed(C.uint64_t(seed)) }
+
+// LimitThreads caps the threads that CPU operators use, and returns their number.
+func LimitThreads(most int) int { return int(C.fovea_limit_threads(C.int(most))) }
+
+// LastError empties gotch's error slot, which belongs to the calling OS thread.
+func LastError() error {
+	return takeError((*C.char)(unsafe.Pointer(libtch.GetAndResetLastErr())))
+}
+
+func takeError(message *C.char) error {
+	if message == nil {
+		return nil
+	}
+	defer C.free(unsafe.Pointer(message))
+	text, _, _ := strings.Cut(C.GoString(message), "\nException raised from")
+	return errors.New(text)
+}

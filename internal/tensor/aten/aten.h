@@ -1,0 +1,25 @@
+// The libtorch calls that gotch lacks. Handles are gotch's: a torch::Tensor* or a torch::IValue*.
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// An outcome holds a handle, or an error message that the caller frees.
+typedef struct {
+  void* handle;
+  char* error;
+} fovea_outcome;
+
+const void* fovea_find_operator(const char* name, const char* overload);
+fovea_outcome fovea_call(const void* op, void** arguments, int count);
+fovea_outcome fovea_view_bytes(void* data, const int64_t* shape, int dims, int dtype);
+void fovea_set_grad(void* tensor, void* grad);
+void fovea_seed(uint64_t seed);
+int fovea_limit_threads(int most);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,144 @@
+package tensor
+
+import "github.com/sugarme/gotch/libtch"
+
+var (
+	addProduct = named("aten::addmm_")
+	attention  = named("aten::scaled_dot_product_attention")
+	gelu       = named("aten::gelu")
+	layerNorm  = named("aten::layer_norm")
+	linear     = named("aten::linear")
+	nllLoss    = named("aten::nll_loss")
+	rmsNorm    = named("aten::rms_norm")
+	scale      = named("aten::mul.Scalar")
+
+	tanhApproximation = constant("tanh")
+)
+
+func (t Tensor) unary(op func(*libtch.Ctensor, libtch.Ctensor)) Tensor {
+	op(t.device.slot, t.handle)
+	return t.device.result()
+}
+
+func (t Tensor) binary(op func(*libtch.Ctensor, libtch.Ctensor, libtch.Ctensor), u Tensor) Tensor {
+	op(t.device.slot, t.handle, u.handle)
+	return t.device.result()
+}
+
+// Add returns t + u.
+func (t Tensor) Add(u Tensor) Tensor { return t.binary(libtch.AtgAdd, u) }
+
+// AddInPlace adds u to t, and returns t.
+func (t Tensor) AddInPlace(u Tensor) Tensor { return t.binary(libtch.AtgAdd_, u) }
+
+// Mul returns t × u, element by element.
+func (t Tensor) Mul(u Tensor) Tensor { return t.binary(libtch.AtgMul, u) }
+
+// AddMul returns t + u × v, element by element.
+func (t Tensor) AddMul(u, v Tensor) Tensor {
+	libtch.AtgAddcmul(t.device.slot, t.handle, u.handle, v.handle)
+	return t.device.result()
+}
+
+// Scale returns t × factor.
+func (t Tensor) Scale(factor float64) Tensor { return t.apply(scale, factor) }
+
+// Dot returns the inner product of two vectors.
+func (t Tensor) Dot(u Tensor) Tensor { return t.binary(libtch.AtgDot, u) }
+
+// Sum adds all elements, in float32.
+func (t Tensor) Sum() Tensor {
+	libtch.AtgSum(t.device.slot, t.handle, int32(Float32))
+	return t.device.result()
+}
+
+// Cos returns each element's cosine.
+func (t Tensor) Cos() Tensor { return t.unary(libtch.AtgCos) }
+
+// Sin returns each element's sine.
+func (t Tensor) Sin() Tensor { return t.unary(libtch.AtgSin) }
+
+// SiLU returns t × sigmoid(t).
+func (t Tensor) SiLU() Tensor { return t.unary(libtch.AtgSilu) }
+
+// GELU returns the exact Gaussian error linear unit.
+func (t Tensor) GELU() Tensor { return t.apply(gelu) }
+
+// TanhGELU returns GELU's approximation by tanh.
+func (t Tensor) TanhGELU() Tensor { return t.apply(gelu, tanhApproximation) }
+
+// QuickGELU returns CLIP's approximation of GELU, t × sigmoid(1.702 t).
+func (t Tensor) QuickGELU() Tensor { return t.Mul(t.Scale(1.702).unary(libtch.AtgSigmoid_)) }
+
+// Linear returns t·weightᵀ + bias. The bias may be absent.
+func (t Tensor) Linear(weight, bias Tensor) Tensor { return t.apply(linear, weight, bias) }
+
+// AddProductInPlace adds factor × u·v to the matrix t, and returns t.
+func (t Tensor) AddProductInPlace(u, v Tensor, factor float64) Tensor {
+	return t.apply(addProduct, u, v, nil, factor)
+}
+
+// LayerNorm normalises the last dimension to zero mean and unit variance, then scales and shifts it.
+func (t Tensor) LayerNorm(weight, bias Tensor, eps float64) Tensor {
+	return t.apply(layerNorm, weight.Shape(), weight, bias, eps)
+}
+
+// RMSNorm normalises the last dimension to unit mean square, then scales it.
+func (t Tensor) RMSNorm(weight Tensor, eps float64) Tensor {
+	return t.apply(rmsNorm, weight.Shape(), weight, eps)
+}
+
+// Dropout zeroes each element with probability p, and scales up the rest.
+func (t Tensor) Dropout(p float64) Tensor {
+	if p == 0 {
+		return t
+	}
+	libtch.AtgDropout(t.device.slot, t.handle, p, 1)
+	return t.device.result()
+}
+
+// LogSoftmax turns the last dimension's logits into log-probabilities, in float32.
+func (t Tensor) LogSoftmax() Tensor {
+	libtch.AtgLogSoftmax(t.device.slot, t.handle, -1, int32(Float32))
+	return t.device.result()
+}
+
+// CrossEntropy returns the summed loss of logits [rows, classes] against one target a row, in float32.
+func (t Tensor) CrossEntropy(targets []int) Tensor {
+	const sum = 2
+	return t.LogSoftmax().apply(nllLoss, t.device.FromInts(targets), nil, sum)
+}
+
+// ArgMax returns the index of the largest element along the last dimension.
+func (t Tensor) ArgMax() Tensor {
+	libtch.AtgArgmax(t.device.slot, t.handle, -1, 0, 0)
+	return t.device.result()
+}
+
+// Mask says which keys each query attends to. The zero Mask lets it attend to all.
+type Mask struct {
+	causal bool
+	bias   Tensor
+}
+
+// Causal lets query i attend to keys 0 to i.
+var Causal = Mask{causal: true}
+
+// NewMask lets a query attend to the keys that visible picks, which must be at least one.
+func (d *Device) NewMask(dtype DType, queries, keys int, visible func(query, key int) bool) Mask {
+	allowed := make([]bool, queries*keys)
+	for query := range queries {
+		for key := range keys {
+			allowed[query*keys+key] = visible(query, key)
+		}
+	}
+	return Mask{bias: d.Compute(func() Tensor {
+		return d.Load(store(Bool, allowed, queries, keys), dtype).unary(libtch.AtgLog) // 0 or −∞
+	})}
+}
+
+// Attend is scaled dot-product attention on [batch, heads, tokens, head size].
+// Groups of query heads share a key head when there are fewer of those.
+func Attend(q, k, v Tensor, mask Mask) Tensor {
+	return q.apply(attention, k, v, mask.bias, nil, mask.causal, nil, q.Size(1) != k.Size(1))
+}

@@ -1,0 +1,75 @@
+"""SmolVLM in transformers and PEFT, set up as a careful user would: the peer that Fovea is measured against."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+import torch
+from peft import LoraConfig, get_peft_model
+from transformers import AutoProcessor, Idefics3ForConditionalGeneration, get_cosine_schedule_with_warmup
+
+MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+IGNORED = -100
+
+Row = dict[str, Any]
+
+
+def read_rows(dataset: Path, split: str) -> list[Row]:
+    return [row for file in sorted((dataset / split).glob("*.parquet")) for row in pq.read_table(file).to_pylist()]
+
+
+def load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+    """Return the model and its processor, which shows each image as one tile."""
+    processor = AutoProcessor.from_pretrained(name, do_image_splitting=False)
+    processor.tokenizer.padding_side = "right"
+    return Idefics3ForConditionalGeneration.from_pretrained(name, dtype=dtype), processor
+
+
+def add_lora(model: Any, rank: int) -> Any:
+    """Train LoRA on every decoder linear but the head, and the whole connector."""
+    targets = r".*text_model.*\.(q|k|v|o|gate|up|down)_proj"
+    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=["connector"])
+    return get_peft_model(model, config)
+
+
+def render(processor: Any, messages: list[Row]) -> str:
+    """Return a conversation's text, ending at the last answer's end-of-turn token."""
+    return str(processor.apply_chat_template(messages)).removesuffix("\n")
+
+
+def label_answers(processor: Any, batch: Any) -> torch.Tensor:
+    """Return labels for one-question conversations: everything after the question's turn and `Assistant:`."""
+    tokenizer, ids = processor.tokenizer, batch["input_ids"]
+    opening = len(tokenizer.encode("\nAssistant:", add_special_tokens=False))
+    question_ends = (ids == tokenizer.eos_token_id).int().argmax(1, keepdim=True)
+    supervised = (torch.arange(ids.shape[1]) > question_ends + opening) & batch["attention_mask"].bool()
+    return ids.masked_fill(~supervised, IGNORED)
+
+
+def supervised_logits(model: Any, labels: torch.Tensor, **inputs: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return logits and targets, with the head run on supervised positions only."""
+    base = model.get_base_model()
+    hidden = base.model(**inputs, use_cache=False).last_hidden_state
+    supervised = labels[:, 1:] != IGNORED
+    return base.lm_head(hidden[:, :-1][supervised]).float(), labels[:, 1:][supervised]
+
+
+class Optimizer:
+    """Fused AdamW with clipping at 1, 3% warm-up and cosine decay."""
+
+    def __init__(self, model: Any, steps: int, rate: float, projector_rate: float) -> None:
+        trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self.weights = list(trained.values())
+        groups = [
+            {"params": [weight for name, weight in trained.items() if "lora_" in name], "lr": rate},
+            {"params": [weight for name, weight in trained.items() if "lora_" not in name], "lr": projector_rate},
+        ]
+        self.adamw = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
+        self.schedule = get_cosine_schedule_with_warmup(self.adamw, -(-steps * 3 // 100), steps)
+
+    def step(self, loss: torch.Tensor) -> None:
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
+        self.adamw.step()
+        self.schedule.step()
+        self.adamw.zero_grad()

@@ -1,0 +1,105 @@
+package train
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/fovea-vlm/fovea/internal/safetensors"
+	"github.com/fovea-vlm/fovea/internal/staging"
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+// A checkpoint is an adapter's folder with one more file: the optimizer's moments, with the state in its header.
+const (
+	optimizerFile   = "optimizer.safetensors"
+	keptCheckpoints = 2
+)
+
+var checkpointName = regexp.MustCompile(`^step-\d{9}$`)
+
+// state is how far a run has come. Data order and dropout follow from the seed and the step.
+type state struct {
+	Step      int     `json:"step"`
+	Samples   int     `json:"samples"`
+	Updates   int     `json:"updates"`    // steps that changed the weights
+	Failures  int     `json:"failures"`   // steps in a row that were not finite
+	LossScale float64 `json:"loss_scale"` // above 1 only in float16, whose small gradients would vanish
+}
+
+// checkpoints returns the run's checkpoints, oldest first.
+func (r *runDir) checkpoints() []string {
+	entries, _ := os.ReadDir(r.path(checkpointsDir))
+	var dirs []string
+	for _, entry := range entries {
+		if checkpointName.MatchString(entry.Name()) {
+			dirs = append(dirs, filepath.Join(r.path(checkpointsDir), entry.Name()))
+		}
+	}
+	return dirs
+}
+
+// saveCheckpoint writes a checkpoint, and only then removes old ones.
+func (t *trainer) saveCheckpoint() error {
+	dir := filepath.Join(t.run.path(checkpointsDir), fmt.Sprintf("step-%09d", t.state.Step))
+	err := staging.WriteDir(dir, func(tmp string) error {
+		if err := t.writeAdapter(tmp); err != nil {
+			return err
+		}
+		moments, err := t.store(t.optimizer.moments())
+		if err != nil {
+			return err
+		}
+		header, err := json.Marshal(t.state)
+		if err != nil {
+			return err
+		}
+		return safetensors.WriteFile(filepath.Join(tmp, optimizerFile), moments, map[string]string{"state": string(header)})
+	})
+	if err != nil {
+		return err
+	}
+	t.savedStep = t.state.Step
+	for all := t.run.checkpoints(); err == nil && len(all) > keptCheckpoints; all = all[1:] {
+		err = os.RemoveAll(all[0])
+	}
+	return err
+}
+
+// restoreCheckpoint reads the optimizer and the state. The weights come from the checkpoint as an adapter.
+func (t *trainer) restoreCheckpoint(dir string) error {
+	path := filepath.Join(dir, optimizerFile)
+	file, err := safetensors.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := json.Unmarshal([]byte(file.Metadata()["state"]), &t.state); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	saved := map[string]tensor.Stored{}
+	for _, name := range file.Names() {
+		saved[name], _ = file.Get(name)
+	}
+	return t.model.Device.Run(func() { t.optimizer.restoreMoments(saved) })
+}
+
+// writeAdapter is the one path by which trained weights are saved.
+func (t *trainer) writeAdapter(dir string) (err error) {
+	saved := *t.description
+	if saved.Weights, err = t.store(t.optimizer.weights); err != nil {
+		return err
+	}
+	return saved.Write(dir)
+}
+
+func (t *trainer) store(tensors map[string]tensor.Tensor) (map[string]tensor.Stored, error) {
+	stored := map[string]tensor.Stored{}
+	return stored, t.model.Device.Run(func() {
+		for name, value := range tensors {
+			stored[name] = value.Store()
+		}
+	})
+}

@@ -1,0 +1,174 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/fovea-vlm/fovea/internal/problems"
+	"github.com/fovea-vlm/fovea/internal/progress"
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+// maxFailures is the number of steps in a row that may be skipped as not finite before the run stops.
+const maxFailures = 3
+
+// metrics is a line of metrics.jsonl.
+type metrics struct {
+	Step     int      `json:"step"`
+	Loss     *float64 `json:"loss"` // per supervised token; null if the step was skipped
+	Samples  int      `json:"samples"`
+	GradNorm *float64 `json:"grad_norm"` // before clipping
+	LR       float64  `json:"lr"`
+	Tokens   int      `json:"tokens"` // that the decoder ran on in this step, after sharing
+	Seconds  float64  `json:"seconds"`
+}
+
+// train runs the remaining steps.
+func (t *trainer) train(ctx context.Context) error {
+	d := t.model.Device
+	steps, _ := t.totals(len(t.corpus.train))
+	fmt.Fprintf(t.log, "Training a %s adapter of rank %d on %d rows: %d steps of %d samples, on %v in %v.\n",
+		t.Role, t.Rank, len(t.corpus.train), steps, t.BatchSize, d, t.model.DType)
+	bar := progress.New(t.log, "Training", int64(steps))
+	defer bar.Close()
+	bar.Skip(int64(t.state.Step))
+
+	var loss tensor.Tensor // summed over the step's packs
+	if err := d.Run(func() { loss = d.Zeros(tensor.Float32, 1) }); err != nil {
+		return err
+	}
+	began, tokens := time.Now(), 0
+	var recent averages
+	for p, err := range t.load(t.batches(t.corpus.train, t.state.Step)) {
+		targets := countTargets(p.batch)
+		err = t.onDevice(ctx, err, func() {
+			if tokens == 0 {
+				d.Seed(t.Seed<<32 + uint64(t.state.Step))
+			}
+			t.accumulate(p, t.state.LossScale/targets, loss)
+		})
+		if err != nil {
+			return err
+		}
+		if tokens += len(p.input.IDs); !p.endsBatch {
+			continue
+		}
+
+		line, err := t.step(p.batch, loss, steps)
+		if err != nil {
+			return err
+		}
+		line.Tokens, line.Seconds = tokens, time.Since(began).Seconds()
+		bar.Describe(recent.add(line, len(p.batch)))
+		bar.Add(1)
+		if err := t.afterStep(ctx, line, steps); err != nil {
+			return err
+		}
+		began, tokens = time.Now(), 0
+	}
+	if t.state.Updates == 0 {
+		return errors.New("no step had a finite loss and gradient, so nothing was learned")
+	}
+	return nil
+}
+
+// onDevice runs a job on a pack and frees its tensors, unless loading the pack failed or ctx has ended.
+func (t *trainer) onDevice(ctx context.Context, loadErr error, job func()) error {
+	if err := cmp.Or(loadErr, ctx.Err()); err != nil {
+		return err
+	}
+	return t.model.Device.Run(func() { t.model.Device.Scope(job) })
+}
+
+// countTargets is what a batch's loss is divided by, however it was split into packs.
+func countTargets(batch []*sample) float64 {
+	targets := 0
+	for _, s := range batch {
+		targets += s.targets
+	}
+	return float64(targets)
+}
+
+// step turns a batch's gradients into an update, unless they or its summed loss are not finite.
+func (t *trainer) step(batch []*sample, summed tensor.Tensor, steps int) (metrics, error) {
+	d, s := t.model.Device, &t.state
+	factor := t.rateFactor(s.Step+1, steps)
+	line := metrics{Step: s.Step + 1, Samples: s.Samples + len(batch), LR: t.LR * factor}
+	err := d.Run(func() {
+		d.Scope(func() {
+			loss, norm := summed.Item()/countTargets(batch), t.optimizer.gradientNorm()/s.LossScale
+			if !math.IsNaN(loss+norm) && !math.IsInf(loss+norm, 0) {
+				t.updating = true
+				t.optimizer.update(s.Updates+1, factor, norm, s.LossScale)
+				line.Loss, line.GradNorm = &loss, &norm
+			}
+			t.optimizer.clearGradients()
+			summed.Clear()
+		})
+	})
+	switch {
+	case err != nil:
+		return line, err
+	case line.Loss != nil:
+		s.Updates, s.Failures, t.updating = s.Updates+1, 0, false
+	case s.LossScale > 1:
+		s.LossScale /= 2
+	default:
+		report := problems.Report(fmt.Sprintf("step %d has a loss or gradient that is not finite, on", line.Step), batch)
+		if s.Failures+1 >= maxFailures {
+			return line, fmt.Errorf("%w\nThat makes %d in a row. The weights are as they were before them", report, maxFailures)
+		}
+		s.Failures++
+		fmt.Fprintf(t.log, "%v\nIt is skipped.\n", report)
+	}
+	s.Step, s.Samples = line.Step, line.Samples
+	return line, nil
+}
+
+// afterStep records a step, and saves and validates when that is due. [Run] validates after the last.
+func (t *trainer) afterStep(ctx context.Context, line metrics, steps int) error {
+	if err := t.run.record(metricsFile, line); err != nil {
+		return err
+	}
+	due := func(every int) bool { return every > 0 && line.Step%every == 0 }
+	if due(t.SaveEvery) {
+		if err := t.saveCheckpoint(); err != nil {
+			return err
+		}
+	}
+	if !due(t.ValidateEvery) || line.Step == steps {
+		return nil
+	}
+	v, err := t.recordValidation(ctx)
+	if v != nil {
+		fmt.Fprintf(t.log, "Step %d, %v\n", line.Step, v)
+	}
+	return err
+}
+
+func (t *trainer) recordValidation(ctx context.Context) (*Validation, error) {
+	if len(t.corpus.val) == 0 {
+		return nil, nil
+	}
+	v, err := t.validate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return v, t.run.record(validationFile, v)
+}
+
+// averages smooth the loss and the speed that the progress bar shows.
+type averages struct{ loss, losses, samples, seconds float64 }
+
+func (a *averages) add(line metrics, samples int) string {
+	const decay = 0.8
+	if line.Loss != nil {
+		a.loss, a.losses = a.loss*decay+*line.Loss, a.losses*decay+1
+	}
+	a.samples, a.seconds = a.samples*decay+float64(samples), a.seconds*decay+line.Seconds
+	return fmt.Sprintf("loss %.4f, %.1f samples/s", a.loss/a.losses, a.samples/a.seconds)
+}
