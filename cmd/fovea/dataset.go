@@ -25,7 +25,7 @@ func newDatasetCommand() *cobra.Command {
 		Use:     "dataset",
 		Short:   "Build and import datasets",
 		Example: switchCommand.Example + "\n" + importCommand.Example,
-	}, build, importCommand)
+	}, build, importCommand, newScenesCommand())
 }
 
 // writesDataset gives cmd the flags that every dataset is made with, and has it run write and
