@@ -11,6 +11,9 @@ import (
 	"slices"
 )
 
+// An empty path would otherwise mean the working folder.
+var errNoFolder = errors.New("no output folder was given")
+
 // WriteDir has fill write into an empty folder beside final, syncs it, and renames it to final.
 // A folder already at final is replaced only after fill succeeds, and is kept on any failure.
 func WriteDir(final string, fill func(tmp string) error) error {
@@ -40,6 +43,9 @@ func WriteDir(final string, fill func(tmp string) error) error {
 // CheckReplaceable returns an error unless [WriteDir] can replace dir without losing a user's files.
 // The folder must be missing or empty, or be recognized as earlier output and hold only the given names.
 func CheckReplaceable(dir string, recognize func(dir string) bool, names ...string) error {
+	if dir == "" {
+		return errNoFolder
+	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -57,6 +63,9 @@ func CheckReplaceable(dir string, recognize func(dir string) bool, names ...stri
 
 // resolve returns the absolute path behind any links, so that a link to a folder stays a link.
 func resolve(path string) (string, error) {
+	if path == "" {
+		return "", errNoFolder
+	}
 	target, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return filepath.Abs(path)

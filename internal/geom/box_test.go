@@ -1,0 +1,83 @@
+package geom
+
+import (
+	"flag"
+	"image"
+	"image/color"
+	"testing"
+
+	"github.com/disintegration/imaging"
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
+		_ = seed.Value.Set("1") // repeatable, unless -rapid.seed asks for other cases
+	}
+	m.Run()
+}
+
+const width, height = 40, 20
+
+// drawBox draws whole coordinates, so that the properties hold exactly.
+func drawBox(t *rapid.T) Box {
+	x, y := rapid.IntRange(0, width).Draw(t, "x"), rapid.IntRange(0, height).Draw(t, "y")
+	w, h := rapid.IntRange(0, width-x).Draw(t, "w"), rapid.IntRange(0, height-y).Draw(t, "h")
+	return Sized(float64(x), float64(y), float64(w), float64(h))
+}
+
+func TestGapAndOverlap(t *testing.T) {
+	a := Box{0, 0, 10, 10}
+	for _, test := range []struct {
+		name         string
+		b            Box
+		gap, overlap float64
+	}{
+		{"inside", Box{2, 2, 4, 5}, 0, 6},
+		{"overlapping", Box{8, 5, 20, 20}, 0, 10},
+		{"touching", Box{10, 0, 20, 10}, 0, 0},
+		{"beside", Box{17, 2, 20, 4}, 7, 0},
+		{"diagonal", Box{13, 14, 20, 20}, 5, 0},
+	} {
+		if gap, overlap := a.Gap(test.b), a.Intersect(test.b).Area(); gap != test.gap || overlap != test.overlap {
+			t.Errorf("%s: gap %v and overlap %v, want %v and %v", test.name, gap, overlap, test.gap, test.overlap)
+		}
+	}
+}
+
+func TestIntersectionIsSymmetricAndBounded(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := drawBox(t), drawBox(t)
+		shared := a.Intersect(b)
+		if shared != b.Intersect(a) || shared.Area() > min(a.Area(), b.Area()) || (shared.Area() > 0 && a.Gap(b) > 0) {
+			t.Fatalf("%v and %v share %v with a gap of %v", a, b, shared, a.Gap(b))
+		}
+	})
+}
+
+func TestUprightKeepsAreasAndGaps(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := drawBox(t), drawBox(t)
+		orientation := rapid.IntRange(1, 8).Draw(t, "orientation")
+		turnedA, turnedB := a.Upright(orientation, width, height), b.Upright(orientation, width, height)
+		if turnedA.Area() != a.Area() || turnedA.Gap(turnedB) != a.Gap(b) {
+			t.Fatalf("%v and %v became %v and %v", a, b, turnedA, turnedB)
+		}
+	})
+}
+
+func TestUprightFollowsThePixels(t *testing.T) {
+	stored := imaging.New(width, height, color.Black)
+	stored.Set(3, 5, color.White)
+	turns := []func(image.Image) *image.NRGBA{
+		imaging.Clone, imaging.FlipH, imaging.Rotate180, imaging.FlipV,
+		imaging.Transpose, imaging.Rotate270, imaging.Transverse, imaging.Rotate90,
+	}
+	for i, turn := range turns {
+		x, y := Sized(3, 5, 1, 1).Upright(i+1, width, height).Center()
+		if turn(stored).NRGBAAt(int(x), int(y)).R != 255 {
+			t.Errorf("orientation %d: the box moved to (%v, %v), off its pixel", i+1, x, y)
+		}
+	}
+}
