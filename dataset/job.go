@@ -54,8 +54,6 @@ func startJob(builder string, options Options) (*job, error) {
 	switch {
 	case len(options.Sources) == 0:
 		return nil, errors.New("no source was given")
-	case options.Out == "":
-		return nil, errors.New("no output folder was given")
 	case !(options.ValShare >= 0 && options.ValShare <= 1):
 		return nil, fmt.Errorf("the val share must be between 0 and 1, not %v", options.ValShare)
 	}

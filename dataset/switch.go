@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,9 @@ func BuildSwitch(ctx context.Context, options SwitchOptions) (*Dataset, error) {
 	plans := b.plan(photos)
 	if rows := plans[Train].rows() + plans[Val].rows(); rows < options.Rows {
 		job.logf("The sources supply only %d of the %d rows asked for.", rows, options.Rows)
+	}
+	if plans[Train].refusals+plans[Val].refusals == 0 || plans[Train].answers+plans[Val].answers == 0 {
+		job.logf("The rows are all answers or all refusals. Both need a class that is plain in some images and missing in others.")
 	}
 	return job.save(ctx, func(split Split) iter.Seq[Example] { return b.examples(split, plans[split].sheets) })
 }
@@ -161,29 +165,32 @@ func (b *switchBuilder) examples(split Split, sheets []*sheet) iter.Seq[Example]
 }
 
 func (b *switchBuilder) example(s *sheet, q question) Example {
+	example := Example{Images: []Image{{Path: s.path}}, Kind: cmp.Or(q.refusal(&s.view), Positive)}
+	// A refusal is about the missing classes only.
+	classes := slices.DeleteFunc(q.classes(), func(class string) bool { return s.kind(class) != example.Kind })
+	for _, class := range classes {
+		example.Objects = append(example.Objects, s.objects(class)...)
+	}
+
 	x, y := b.nouns[q.subject], b.nouns[q.other]
-	example := Example{Images: []Image{{Path: s.path}}, Kind: q.refusal(&s.view)}
 	var reply string
 	if example.Kind.Refuses() {
-		var refusal protocol.Refusal
-		for _, class := range q.classes() {
-			if s.kind(class) != example.Kind {
-				continue
-			}
-			missing := b.nouns[class]
-			refusal.Missing = append(refusal.Missing, missing.name)
-			if relation, anchor := b.together.clue(&s.view, class); anchor != "" {
-				refusal.Clues = append(refusal.Clues, protocol.Clue(missing.name, missing.isPlural, relation, b.nouns[anchor].name))
-			}
-			example.Objects = append(example.Objects, s.objects(class)...)
-		}
-		reply = refusal.String()
+		reply = b.refusal(&s.view, classes).String()
 	} else {
-		example.Kind, reply = Positive, sentence(q.answer(&s.view), x, y)
-		for _, class := range q.classes() {
-			example.Objects = append(example.Objects, s.objects(class)...)
-		}
+		reply = sentence(q.answer(&s.view), x, y)
 	}
 	example.Messages = []chat.Message{chat.Ask(1, sentence(q.topic.wordings[q.wording], x, y)), chat.Reply(reply)}
 	return example
+}
+
+func (b *switchBuilder) refusal(v *view, missing []string) protocol.Refusal {
+	var refusal protocol.Refusal
+	for _, class := range missing {
+		object := b.nouns[class]
+		refusal.Missing = append(refusal.Missing, object.name)
+		if relation, anchor := b.together.clue(v, class); anchor != "" {
+			refusal.Clues = append(refusal.Clues, protocol.Clue(object.name, object.isPlural, relation, b.nouns[anchor].name))
+		}
+	}
+	return refusal
 }

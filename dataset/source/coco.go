@@ -23,38 +23,38 @@ type cocoFile struct {
 }
 
 type cocoImage struct {
-	ID        id             `json:"id"`
-	FileName  field[string]  `json:"file_name"`
-	URL       field[string]  `json:"coco_url"`
-	Width     field[float64] `json:"width"`
-	Height    field[float64] `json:"height"`
-	Negatives *skipped       `json:"neg_category_ids"` // only LVIS has it
+	ID        id       `json:"id"`
+	FileName  label    `json:"file_name"`
+	URL       label    `json:"coco_url"`
+	Width     number   `json:"width"`
+	Height    number   `json:"height"`
+	Negatives *skipped `json:"neg_category_ids"` // only LVIS has it
 }
 
 type cocoAnnotation struct {
-	Segmentation skipped           `json:"segmentation"`
-	ID           id                `json:"id"`
-	ImageID      id                `json:"image_id"`
-	CategoryID   id                `json:"category_id"`
-	Box          field[[]*float64] `json:"bbox"`
-	Crowd        field[crowdFlag]  `json:"iscrowd"`
+	Segmentation skipped   `json:"segmentation"`
+	ID           id        `json:"id"`
+	ImageID      id        `json:"image_id"`
+	CategoryID   id        `json:"category_id"`
+	Box          numbers   `json:"bbox"`
+	Crowd        crowdFlag `json:"iscrowd"`
 }
 
 type cocoCategory struct {
-	ID   id            `json:"id"`
-	Name field[string] `json:"name"`
+	ID   id    `json:"id"`
+	Name label `json:"name"`
 }
 
 // crowdFlag is 0 or 1 in COCO itself, and a boolean or a string in what some labelling tools export.
-type crowdFlag bool
+type crowdFlag struct{ set, invalid bool }
 
 func (c *crowdFlag) UnmarshalJSON(data []byte) error {
 	switch strings.Trim(string(data), `"`) {
-	case "0", "0.0", "false":
+	case "0", "0.0", "false", "null":
 	case "1", "1.0", "true":
-		*c = true
+		c.set = true
 	default:
-		return errors.ErrUnsupported
+		c.invalid = true
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (f *cocoFile) decode(text io.Reader) error {
 func (f *cocoFile) classes() (map[id]string, map[string]bool, error) {
 	byID, set := map[id]string{}, map[string]bool{}
 	for i, category := range f.categories {
-		name := strings.TrimSpace(category.Name.value)
+		name := strings.TrimSpace(string(category.Name))
 		if category.ID == "" || name == "" {
 			return nil, nil, fmt.Errorf("categories[%d] needs an id and a name", i)
 		}
@@ -162,22 +162,22 @@ func (f *cocoFile) origin(list string, index int, recordID id) Origin {
 }
 
 func (c cocoImage) image(origin Origin, exhaustive map[string]bool) (Image, *Problem) {
-	if c.ID == "" || c.FileName.value == "" {
+	if c.ID == "" || c.FileName == "" {
 		return Image{Origin: origin}, origin.Reject(Malformed, "an image needs an id and a file_name")
 	}
-	if !isPixelCount(c.Width.value) || !isPixelCount(c.Height.value) {
+	if !isPixelCount(c.Width) || !isPixelCount(c.Height) {
 		return Image{Origin: origin}, origin.Reject(Malformed, "width and height must be positive whole numbers")
 	}
 	return Image{
 		Origin:     origin,
-		ImageFile:  ImageFile{Name: c.FileName.value, Folder: path.Base(path.Dir(c.URL.value))},
-		Width:      int(c.Width.value),
-		Height:     int(c.Height.value),
+		ImageFile:  ImageFile{Name: string(c.FileName), Folder: path.Base(path.Dir(string(c.URL)))},
+		Width:      int(c.Width),
+		Height:     int(c.Height),
 		Exhaustive: exhaustive,
 	}, nil
 }
 
-func isPixelCount(n float64) bool { return n >= 1 && n <= math.MaxInt32 && n == math.Trunc(n) }
+func isPixelCount(n number) bool { return n >= 1 && n <= math.MaxInt32 && n == number(int(n)) }
 
 // addTo adds the annotation to its image. The caller fills in the origin of a problem.
 func (a cocoAnnotation) addTo(image *Image, classes map[id]string) *Problem {
@@ -204,14 +204,14 @@ func (a cocoAnnotation) addTo(image *Image, classes map[id]string) *Problem {
 	if inside.Width() < 0 || inside.Height() < 0 || (inside.Area() == 0 && box.Area() > 0) {
 		return here.Reject(BadBox, "bbox lies outside the %dx%d image", image.Width, image.Height)
 	}
-	image.Instances = append(image.Instances, Instance{Class: class, Box: inside, Crowd: bool(a.Crowd.value)})
+	image.Instances = append(image.Instances, Instance{Class: class, Box: inside, Crowd: a.Crowd.set})
 	return nil
 }
 
 func (a cocoAnnotation) box() (geom.Box, bool) {
-	b := a.Box.value
-	if a.Box.invalid || len(b) != 4 || slices.Contains(b, nil) {
+	b := a.Box
+	if len(b) != 4 || slices.ContainsFunc(b, math.IsNaN) {
 		return geom.Box{}, false
 	}
-	return geom.Sized(*b[0], *b[1], *b[2], *b[3]), *b[2] >= 0 && *b[3] >= 0
+	return geom.Sized(b[0], b[1], b[2], b[3]), b[2] >= 0 && b[3] >= 0
 }

@@ -1,15 +1,21 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
+
+// The types below never fail to decode, so that a wrong value spoils its own record and not the
+// stream around it.
 
 // id is an identifier written as a number or a string: 7, 7.0 and "7" are the same.
 // Any other value reads as the empty id.
@@ -25,14 +31,42 @@ func (i *id) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// field is a value whose wrong type spoils its own record, and not the stream around it.
-type field[T any] struct {
-	value   T
-	invalid bool
+// label is a string. Any other value reads as empty.
+type label string
+
+func (l *label) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() != '"' {
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(l))
 }
 
-func (f *field[T]) UnmarshalJSON(data []byte) error {
-	f.invalid = json.Unmarshal(data, &f.value) != nil
+// number is a finite number, in quotes or not. Any other value reads as NaN.
+type number float64
+
+func (n *number) UnmarshalJSON(data []byte) error {
+	*n = number(parseNumber(data))
+	return nil
+}
+
+func parseNumber(data []byte) float64 {
+	value, err := strconv.ParseFloat(string(bytes.Trim(data, "\" \t\r\n")), 64)
+	if err != nil || math.IsInf(value, 0) {
+		return math.NaN()
+	}
+	return value
+}
+
+// numbers is a flat array of [number] values. Any other value reads as nil.
+type numbers []float64
+
+func (n *numbers) UnmarshalJSON(data []byte) error {
+	if data[0] == '[' {
+		*n = make(numbers, 0, bytes.Count(data, []byte(","))+1)
+		for item := range bytes.SplitSeq(data[1:len(data)-1], []byte(",")) {
+			*n = append(*n, parseNumber(item))
+		}
+	}
 	return nil
 }
 
@@ -45,6 +79,9 @@ func (*skipped) UnmarshalJSON([]byte) error { return nil }
 // token. The call must consume the member.
 func eachItem(dec *jsontext.Decoder, open jsontext.Token, visit func() error) error {
 	token, err := dec.ReadToken()
+	if errors.Is(err, io.EOF) {
+		return errors.New("the file is empty")
+	}
 	if err != nil {
 		return err
 	}

@@ -70,15 +70,16 @@ func eachRecord(text io.Reader, visit func(record string, data []byte)) error {
 	if jsontext.Value(start).Kind() == '[' {
 		return eachElement(buffered, visit)
 	}
-	for number := 1; ; number++ {
-		line, err := buffered.ReadBytes('\n')
-		if err != nil && !errors.Is(err, io.EOF) {
+	for line := 1; ; line++ {
+		data, err := buffered.ReadBytes('\n')
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return err
 		}
-		if len(bytes.TrimSpace(line)) > 0 {
-			visit(fmt.Sprintf("line %d", number), line)
+		if len(bytes.TrimSpace(data)) > 0 {
+			visit(fmt.Sprintf("line %d", line), data)
 		}
-		if err != nil {
+		if last {
 			return nil
 		}
 	}
@@ -87,12 +88,12 @@ func eachRecord(text io.Reader, visit func(record string, data []byte)) error {
 func eachElement(text io.Reader, visit func(record string, data []byte)) error {
 	// These faults are left for the record's own parse, where they spoil only that record.
 	dec := jsontext.NewDecoder(text, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	number := 0
+	count := 0
 	err := eachItem(dec, jsontext.BeginArray, func() error {
 		data, err := dec.ReadValue()
 		if err == nil {
-			number++
-			visit(fmt.Sprintf("record %d", number), data)
+			count++
+			visit(fmt.Sprintf("record %d", count), data)
 		}
 		return err
 	})

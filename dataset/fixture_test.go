@@ -1,0 +1,83 @@
+package dataset
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/fovea-vlm/fovea/dataset/source"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func writeFile(t *testing.T, path string, data []byte) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(path), 0o777))
+	must(t, os.WriteFile(path, data, 0o666))
+}
+
+// blankPNG returns a 200x100 image whose bytes depend on the shade.
+func blankPNG(t *testing.T, shade int) []byte {
+	t.Helper()
+	pixels := image.NewGray(image.Rect(0, 0, 200, 100))
+	pixels.Pix[0] = uint8(shade)
+	var encoded bytes.Buffer
+	must(t, png.Encode(&encoded, pixels))
+	return encoded.Bytes()
+}
+
+// annotate writes a COCO file and its 200x100 images, named 0.png, 1.png and so on, and returns
+// options that build from them in source pixels.
+func annotate(t *testing.T, images ...[]source.Instance) SwitchOptions {
+	t.Helper()
+	dir := t.TempDir()
+	var records, annotations, categories []string
+	for i, instances := range images {
+		writeFile(t, filepath.Join(dir, fmt.Sprintf("%d.png", i)), blankPNG(t, i))
+		records = append(records, fmt.Sprintf(`{"id": %d, "file_name": "%[1]d.png", "width": 200, "height": 100}`, i))
+		for _, o := range instances {
+			categories = append(categories, fmt.Sprintf(`{"id": %q, "name": %[1]q}`, o.Class))
+			annotations = append(annotations, fmt.Sprintf(`{"image_id": %d, "category_id": %q, "bbox": [%v, %v, %v, %v], "iscrowd": %v}`,
+				i, o.Class, o.Box.X0, o.Box.Y0, o.Box.Width(), o.Box.Height(), o.Crowd))
+		}
+	}
+	path := filepath.Join(dir, "instances.json")
+	writeFile(t, path, fmt.Appendf(nil, `{"images": [%s], "annotations": [%s], "categories": [%s]}`,
+		strings.Join(records, ","), strings.Join(annotations, ","), strings.Join(categories, ",")))
+	return SwitchOptions{Options: Options{
+		Sources: []source.Spec{{Format: "coco", Path: path}}, Images: dir, Out: filepath.Join(t.TempDir(), "out"),
+	}}
+}
+
+func instance(class string, x, y, width, height float64) source.Instance {
+	return source.Instance{Class: class, Box: Box{X0: x, Y0: y, X1: x + width, Y1: y + height}}
+}
+
+func readAll(t *testing.T, d *Dataset, split Split) []Example {
+	t.Helper()
+	var examples []Example
+	for example, err := range d.Rows(split) {
+		must(t, err)
+		examples = append(examples, example)
+	}
+	return examples
+}
+
+func build(t *testing.T, options SwitchOptions) *Dataset {
+	t.Helper()
+	_, err := BuildSwitch(t.Context(), options)
+	must(t, err)
+	d, err := Open(options.Out)
+	must(t, err)
+	return d
+}

@@ -1,0 +1,112 @@
+package dataset
+
+import (
+	"testing"
+
+	"github.com/fovea-vlm/fovea/dataset/source"
+)
+
+func viewOf(encoderSize int, instances ...source.Instance) *view {
+	exhaustive := map[string]bool{"cat": true, "dog": true, "cup": true, "skis": true}
+	return new(look(source.Image{Width: 400, Height: 200, Instances: instances, Exhaustive: exhaustive}, encoderSize))
+}
+
+func crowd(i source.Instance) source.Instance {
+	i.Crowd = true
+	return i
+}
+
+func TestNouns(t *testing.T) {
+	for class, want := range map[string]string{
+		"apple":         "Is the apple, an apple, apples",
+		"person":        "Is the person, a person, people",
+		"skis":          "Are the skis, a pair of skis, pairs of skis",
+		"broccoli":      "Is the broccoli, a piece of broccoli, pieces of broccoli",
+		"wine glass":    "Is the wine glass, a wine glass, wine glasses",
+		"kitchen_knife": "Is the kitchen knife, a kitchen knife, kitchen knives",
+		"unicycle":      "Is the unicycle, a unicycle, unicycles",
+		"umbrella":      "Is the umbrella, an umbrella, umbrellas",
+		"puppy":         "Is the puppy, a puppy, puppies",
+		"St. Bernard,":  "Is the St Bernard, a St Bernard, St Bernards",
+	} {
+		if got := sentence("{is} the {x}, {a x}, {xs}", newNoun(class), noun{}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestKinds(t *testing.T) {
+	small, large := instance("cat", 0, 0, 19, 19), instance("cat", 50, 50, 40, 40)
+	for _, test := range []struct {
+		name string
+		view *view
+		want Kind
+	}{
+		{"not there", viewOf(0), Absent},
+		{"both sides under 20", viewOf(0, small), Tiny},
+		{"a side of exactly 20", viewOf(0, instance("cat", 12.3, 0, 20, 5)), ""},
+		{"long and thin", viewOf(0, instance("cat", 0, 0, 300, 10)), ""},
+		{"scaled down", viewOf(100, large), Tiny},
+		{"scaled up", viewOf(800, small), Positive},
+		{"tiny beside a large crowd", viewOf(0, small, crowd(large)), ""},
+		{"tiny beside a plain one", viewOf(0, small, large), Positive},
+	} {
+		if got := test.view.kind("cat"); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+	if got := viewOf(0).kind("unlabelled"); got != "" {
+		t.Errorf("a class that nobody looked for is %q", got)
+	}
+}
+
+func TestAnswersNeedClearEvidence(t *testing.T) {
+	cat, dog := instance("cat", 10, 10, 50, 50), instance("dog", 300, 140, 50, 50)
+	for _, test := range []struct {
+		name   string
+		answer func(*view, string, string) string
+		view   *view
+		want   string
+	}{
+		{"count", answerCount, viewOf(0, cat, cat), "There are two {xs}."},
+		{"count with a crowd", answerCount, viewOf(0, cat, crowd(cat)), ""},
+		{"count with a tiny one", answerCount, viewOf(0, cat, instance("cat", 0, 0, 5, 5)), ""},
+		{"side", horizontal.answerPosition, viewOf(0, cat), "The {x} {is} on the left."},
+		{"height", vertical.answerPosition, viewOf(0, cat), "The {x} {is} at the top."},
+		{"side near the middle", horizontal.answerPosition, viewOf(0, instance("cat", 150, 0, 50, 50)), ""},
+		{"side of one of two", horizontal.answerPosition, viewOf(0, cat, cat), ""},
+		{"relation", vertical.answerRelation, viewOf(0, cat, dog), "The {x} {is} above the {y}."},
+		{"relation to one of two", vertical.answerRelation, viewOf(0, cat, dog, dog), ""},
+		{"relation with overlap", horizontal.answerRelation, viewOf(0, cat, instance("dog", 50, 0, 200, 50)), ""},
+	} {
+		if got := test.answer(test.view, "cat", "dog"); got != test.want {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestClues(t *testing.T) {
+	cat, dog := instance("cat", 100, 80, 50, 50), instance("dog", 300, 80, 50, 50)
+	cup := func(x, y float64) source.Instance { return instance("cup", x, y, 5, 5) }
+	together := countCooccurrence([]source.Image{
+		{Instances: []source.Instance{cup(0, 0), dog, cat}}, {Instances: []source.Instance{cat}},
+	})
+	for _, test := range []struct {
+		view             *view
+		relation, anchor string
+	}{
+		{viewOf(0, cat, dog, cup(80, 70)), "to the left of", "cat"},
+		{viewOf(0, cat, dog, cup(370, 90)), "to the right of", "dog"},
+		{viewOf(0, cat, dog, cup(120, 10)), "above", "cat"},
+		{viewOf(0, cat, dog, cup(120, 150)), "below", "cat"},
+		{viewOf(0, instance("dog", 0, 0, 400, 200), cat, cup(120, 90)), "next to", "cat"},
+		{viewOf(0, cat, dog), "next to", "dog"},
+		{viewOf(0, instance("skis", 0, 0, 50, 50)), "", ""},
+		{viewOf(0, cup(0, 0)), "", ""},
+	} {
+		relation, anchor := together.clue(test.view, "cup")
+		if anchor != test.anchor || (anchor != "" && relation != test.relation) {
+			t.Errorf("got %q the %q, want %q the %q", relation, anchor, test.relation, test.anchor)
+		}
+	}
+}

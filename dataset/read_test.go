@@ -1,0 +1,133 @@
+package dataset
+
+import (
+	"bytes"
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fovea-vlm/fovea/chat"
+)
+
+// storedRows are the rows of scripts/fixtures/parquet.py.
+var storedRows = []Example{
+	{
+		ID: "by-path", Images: []Image{{Path: "/photos/a.png"}}, Kind: Positive,
+		Messages: []chat.Message{chat.Ask(1, "Where?"), chat.Reply("Left.")},
+		Objects:  []Object{{Name: "cat", Box: &Box{X0: 0, Y0: 2, X1: 3.5, Y1: 4}}, {Name: "dog"}},
+	},
+	{ID: "text-only", Messages: []chat.Message{chat.Ask(0, "Ça va?"), chat.Reply("Oui.")}},
+	{
+		ID: "embedded", Images: []Image{{Bytes: []byte{0, 1}}}, Kind: Tiny,
+		Messages: []chat.Message{chat.Ask(1, "What?"), chat.Reply("A ball.")},
+		Objects:  []Object{{Name: "ball", Box: &Box{X0: 1, Y0: 1, X1: 2, Y1: 2}, Mask: &Mask{Height: 2, Width: 3, Counts: "15"}}},
+	},
+}
+
+func written(t *testing.T, examples []Example, embed bool) *Dataset {
+	t.Helper()
+	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{ImageRoot: "/photos"}}
+	_, err := writeSplit(t.Context(), filepath.Join(d.Dir, "train"), slices.Values(examples), embed)
+	must(t, err)
+	return d
+}
+
+func fromPyarrow(t *testing.T, name string) *Dataset {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", "pyarrow", name+".parquet"))
+	must(t, err)
+	d := &Dataset{Dir: t.TempDir()}
+	writeFile(t, filepath.Join(d.Dir, "train", "rows.parquet"), data)
+	return d
+}
+
+func firstError(d *Dataset) string {
+	for _, err := range d.Rows(Train) {
+		if err != nil {
+			return err.Error()
+		}
+	}
+	return "no error"
+}
+
+func TestRowsRoundTrip(t *testing.T) {
+	want := slices.Repeat(storedRows, 100) // several batches
+	d := written(t, want, false)
+	if diff := cmp.Diff(want, readAll(t, d, Train)); diff != "" {
+		t.Error(diff)
+	}
+	if rows := readAll(t, d, Val); len(rows) > 0 {
+		t.Errorf("the empty split has %d rows", len(rows))
+	}
+}
+
+func TestLargeEmbeddedImagesAreStoredOncePerRowGroup(t *testing.T) {
+	var examples []Example
+	for range 2 {
+		example := storedRows[2]
+		example.Images = []Image{{Bytes: make([]byte, 9<<20)}}
+		rand.Read(example.Images[0].Bytes)
+		examples = append(examples, example, example, example, example)
+	}
+	d := written(t, examples, true)
+	if !slices.EqualFunc(examples, readAll(t, d, Train), func(a, b Example) bool { return bytes.Equal(a.Images[0].Bytes, b.Images[0].Bytes) }) {
+		t.Error("the images changed")
+	}
+	info, err := os.Stat(filepath.Join(d.Dir, "train", "part-00000.parquet"))
+	must(t, err)
+	if info.Size() > 19<<20 {
+		t.Errorf("two 9 MiB images take %d MiB", info.Size()>>20)
+	}
+}
+
+func TestRowsFromPyarrow(t *testing.T) {
+	for name, count := range map[string]int{"default": 3, "item-lists": 3, "required": 3, "reordered": 3, "null-types": 2} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(storedRows[:count], readAll(t, fromPyarrow(t, name), Train)); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestRowsRefuseWhatTheyWouldMisread(t *testing.T) {
+	unmarked := storedRows[1]
+	unmarked.Images = storedRows[0].Images
+	for want, d := range map[string]*Dataset{
+		"column messages is missing":                     fromPyarrow(t, "renamed"),
+		"column objects[].box[] has the wrong type":      fromPyarrow(t, "text-box"),
+		"row 1: objects[0]: its box is not four numbers": fromPyarrow(t, "null-in-box"),
+		"1 image(s) but 0 image part(s)":                 written(t, []Example{unmarked}, false),
+		"has no Parquet files":                           {Dir: t.TempDir(), Manifest: Manifest{Counts: map[Split]Counts{Train: {Rows: 2}}}},
+	} {
+		if got := firstError(d); !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestMoveImages(t *testing.T) {
+	d := written(t, storedRows, false)
+	d.MoveImages("/moved")
+	if got := readAll(t, d, Train)[0].Images[0].Path; got != "/moved/a.png" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestOpenRefusesOtherFormats(t *testing.T) {
+	for manifest, want := range map[string]string{
+		`{"format": "fovea-dataset", "format_version": 2, "counts": []}`: "format version 2",
+		`{"name": "a web app"}`: "not a Fovea dataset",
+	} {
+		dir := t.TempDir()
+		writeFile(t, filepath.Join(dir, manifestName), []byte(manifest))
+		if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
