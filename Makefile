@@ -6,7 +6,7 @@ export LIBTORCH CUDA
 with_libtorch = variables=$$(scripts/libtorch/env.sh) && eval "$$variables" &&
 with_tools = tools=$$(scripts/tools.sh $(1)) && PATH=$$tools:$$PATH &&
 
-.PHONY: build test demo lint bench fixtures env
+.PHONY: build test demo lint bench interop fixtures env
 
 # Writes bin/fovea. The first build compiles gotch, which takes a few minutes.
 build:
@@ -25,6 +25,10 @@ lint:
 # Times training and decoding beside transformers + PEFT. ARGS=--help lists the options.
 bench: build
 	@$(call with_tools,python) python -m scripts.bench $(ARGS)
+
+# Checks that PEFT and Hugging Face datasets read what Fovea writes.
+interop: build
+	@$(call with_tools,python) python -m scripts.interop $(ARGS)
 
 # Regenerates the tests' reference files from transformers, PEFT, Pillow and pyarrow.
 fixtures:

@@ -10,7 +10,6 @@ import (
 
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/progress"
-	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
 // maxFailures is the number of steps in a row that may be skipped as not finite before the run stops.
@@ -37,10 +36,6 @@ func (t *trainer) train(ctx context.Context) error {
 	defer bar.Close()
 	bar.Skip(int64(t.state.Step))
 
-	var loss tensor.Tensor // summed over the step's packs
-	if err := d.Run(func() { loss = d.Zeros(tensor.Float32, 1) }); err != nil {
-		return err
-	}
 	began, tokens := time.Now(), 0
 	var recent averages
 	for p, err := range t.load(t.batches(t.corpus.train, t.state.Step)) {
@@ -49,7 +44,7 @@ func (t *trainer) train(ctx context.Context) error {
 			if tokens == 0 {
 				d.Seed(t.Seed<<32 + uint64(t.state.Step))
 			}
-			t.accumulate(p, t.state.LossScale/targets, loss)
+			t.accumulate(p, t.state.LossScale/targets)
 		})
 		if err != nil {
 			return err
@@ -58,7 +53,7 @@ func (t *trainer) train(ctx context.Context) error {
 			continue
 		}
 
-		line, err := t.step(p.batch, loss, steps)
+		line, err := t.step(p.batch, steps)
 		if err != nil {
 			return err
 		}
@@ -94,20 +89,19 @@ func countTargets(batch []*sample) float64 {
 }
 
 // step turns a batch's gradients into an update, unless they or its summed loss are not finite.
-func (t *trainer) step(batch []*sample, summed tensor.Tensor, steps int) (metrics, error) {
+func (t *trainer) step(batch []*sample, steps int) (metrics, error) {
 	d, s := t.model.Device, &t.state
 	factor := t.rateFactor(s.Step+1, steps)
 	line := metrics{Step: s.Step + 1, Samples: s.Samples + len(batch), LR: t.LR * factor}
 	err := d.Run(func() {
 		d.Scope(func() {
-			loss, norm := summed.Item()/countTargets(batch), t.optimizer.gradientNorm()/s.LossScale
+			loss, norm := t.optimizer.loss.Item()/countTargets(batch), t.optimizer.gradientNorm()/s.LossScale
 			if !math.IsNaN(loss+norm) && !math.IsInf(loss+norm, 0) {
 				t.updating = true
 				t.optimizer.update(s.Updates+1, factor, norm, s.LossScale)
 				line.Loss, line.GradNorm = &loss, &norm
 			}
 			t.optimizer.clearGradients()
-			summed.Clear()
 		})
 	})
 	switch {

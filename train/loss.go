@@ -35,8 +35,8 @@ func (t *trainer) logits(adapter nn.Adapter, hidden tensor.Tensor, targets []int
 	}
 }
 
-// accumulate adds the gradient of weight × a pack's summed loss to the trained weights', and that loss to total.
-func (t *trainer) accumulate(p loadedPack, weight float64, total tensor.Tensor) {
+// accumulate adds the gradient of weight × a pack's summed loss to the optimizer's.
+func (t *trainer) accumulate(p loadedPack, weight float64) {
 	d, adapter := t.model.Device, t.adapter
 	adapter.Dropout = t.Dropout
 	d.WithGrad(func() {
@@ -46,7 +46,7 @@ func (t *trainer) accumulate(p loadedPack, weight float64, total tensor.Tensor) 
 		for logits, targets := range t.logits(adapter, hidden.Leaf(grad), p.targets) {
 			loss := logits.CrossEntropy(targets)
 			loss.Scale(weight).Backward()
-			total.AddInPlace(loss.Detach())
+			t.optimizer.loss.AddInPlace(loss.Detach())
 		}
 		hidden.Mul(grad).Sum().Backward()
 	})

@@ -17,6 +17,7 @@ type optimizer struct {
 	recipe  Recipe
 	groups  []*weightGroup
 	weights map[string]tensor.Tensor // each trained weight, by name
+	loss    tensor.Tensor            // summed since the gradients were cleared; kept on the device, so that no pack waits for it
 }
 
 // A weightGroup is the weights that share a learning rate. They are views of one flat buffer, and so
@@ -36,7 +37,7 @@ func newOptimizer(d *tensor.Device, recipe Recipe, initial map[string]tensor.Sto
 			inFull = append(inFull, name)
 		}
 	}
-	o := &optimizer{recipe: recipe, weights: map[string]tensor.Tensor{}}
+	o := &optimizer{recipe: recipe, weights: map[string]tensor.Tensor{}, loss: d.Zeros(tensor.Float32, 1)}
 	o.addGroup(d, "lora", recipe.LR, lora, initial)
 	o.addGroup(d, "projector", recipe.ProjectorLR, inFull, initial)
 	return o
@@ -91,6 +92,7 @@ func (o *optimizer) update(n int, rateFactor, norm, lossScale float64) {
 }
 
 func (o *optimizer) clearGradients() {
+	o.loss.Clear()
 	for _, g := range o.groups {
 		g.grads.Clear()
 	}

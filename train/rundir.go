@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fovea-vlm/fovea/internal/problems"
+	"github.com/fovea-vlm/fovea/internal/staging"
 )
 
 // runFormatVersion is the version of the run folders that this build writes.
@@ -125,8 +126,11 @@ func (r *runDir) record(name string, value any) error {
 	return errors.Join(json.NewEncoder(file).Encode(value), file.Close())
 }
 
-// rewind drops the lines recorded after a step, since those steps will be run again.
+// rewind drops what a stopped run left after a step: half-written folders, and lines for steps that will be run again.
 func (r *runDir) rewind(step int) error {
+	if err := errors.Join(staging.Sweep(r.dir), staging.Sweep(r.path(checkpointsDir))); err != nil {
+		return err
+	}
 	for _, name := range []string{metricsFile, validationFile} {
 		data, err := os.ReadFile(r.path(name))
 		if errors.Is(err, fs.ErrNotExist) {

@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/dataset"
 	"github.com/fovea-vlm/fovea/internal/model"
+	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
 // The demo's size, chosen to finish within minutes on two cores.
@@ -25,6 +27,7 @@ const (
 type demo struct {
 	cmd                      *cobra.Command
 	model, out, coco, images string
+	encoderSize              int
 }
 
 func newDemoCommand() *cobra.Command {
@@ -42,18 +45,20 @@ func newDemoCommand() *cobra.Command {
 	flags.StringVar(&d.out, "out", "", "the `folder` to work in (default out/demo, or out/demo-NAME for --coco NAME.json)")
 	flags.StringVar(&d.coco, "coco", "", "a COCO instances `file` to use instead of drawn scenes")
 	flags.StringVar(&d.images, "images", "", "the `folder` that holds its images")
+	flags.IntVar(&d.encoderSize, "encoder-size", 0, "the size at which objects are judged tiny (default the model's)")
 	d.cmd.MarkFlagsRequiredTogether("coco", "images")
 	return d.cmd
 }
 
 func (d *demo) run() error {
-	m, err := model.Open(d.cmd.Context(), d.model, d.cmd.ErrOrStderr())
-	if err != nil {
-		return err
+	if !d.cmd.Flags().Changed("encoder-size") {
+		m, err := model.Open(d.cmd.Context(), d.model, d.cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		d.encoderSize = m.Preprocessor.Size
+		m.Close()
 	}
-	encoderSize := strconv.Itoa(m.Preprocessor.Size)
-	m.Close()
-
 	if d.out == "" {
 		d.out = filepath.Join("out", "demo")
 		if d.coco != "" {
@@ -68,7 +73,7 @@ func (d *demo) run() error {
 	}
 	commands = append(commands,
 		[]string{"dataset", "build", "switch", "--source", "coco=" + d.coco, "--images", d.images,
-			"--rows", demoRows, "--val-share", "0.15", "--encoder-size", encoderSize, "--out", data},
+			"--rows", demoRows, "--val-share", "0.15", "--encoder-size", strconv.Itoa(d.encoderSize), "--out", data},
 		[]string{"train", "switch", "--model", d.model, "--data", data, "--epochs", demoEpochs, "--out", run},
 	)
 	for _, arguments := range commands {
@@ -80,27 +85,32 @@ func (d *demo) run() error {
 }
 
 // ask puts two held-out questions to the adapter: the first that should be answered, and the first
-// that should be refused with a clue.
+// that should be refused with a clue. They are not picked by how the adapter does on them.
 func (d *demo) ask(data, run string) error {
 	built, err := dataset.Open(data)
 	if err != nil {
 		return err
 	}
-	for _, refuses := range []bool{false, true} {
-		for row, err := range built.Rows(dataset.Val) {
-			if err != nil {
-				return err
-			}
-			question, expected := row.Messages[0].Text(), row.Messages[1].Text()
-			if row.Kind.Refuses() != refuses || refuses && !strings.Contains(expected, "\n") {
-				continue
-			}
-			if err := d.fovea("infer", "--adapter", run, "--image", row.Images[0].Path, "--question", question); err != nil {
-				return err
-			}
-			fmt.Fprintf(d.cmd.OutOrStdout(), "(a held-out %s row, labelled %q)\n", row.Kind, expected)
-			break
+	var rows []dataset.Example
+	for row, err := range built.Rows(dataset.Val) {
+		if err != nil {
+			return err
 		}
+		rows = append(rows, row)
+	}
+	answered := slices.IndexFunc(rows, func(row dataset.Example) bool { return !row.Kind.Refuses() })
+	refused := slices.IndexFunc(rows, func(row dataset.Example) bool {
+		refusal, _ := protocol.ParseRefusal(row.Messages[1].Text())
+		return len(refusal.Clues) > 0
+	})
+	if answered < 0 || refused < 0 {
+		return fmt.Errorf("the val split of %s lacks an answer or a refusal with a clue: use more images", data)
+	}
+	for _, row := range []dataset.Example{rows[answered], rows[refused]} {
+		if err := d.fovea("infer", "--adapter", run, "--image", row.Images[0].Path, "--question", row.Messages[0].Text()); err != nil {
+			return err
+		}
+		fmt.Fprintf(d.cmd.OutOrStdout(), "(a held-out %s row, labelled %q)\n", row.Kind, row.Messages[1].Text())
 	}
 	return nil
 }

@@ -71,14 +71,11 @@ type sequence struct {
 
 // prefill reads the images and the prompt, and returns the first token's log-probabilities.
 func (s sequence) prefill(rendered prompt.Prompt, images []tensor.Stored) []float32 {
-	in := model.Input{IDs: rendered.IDs}
-	for _, pixels := range images {
-		in.Features = append(in.Features, s.model.Encode(s.adapter, pixels))
+	features := make([]tensor.Tensor, len(images))
+	for i, pixels := range images {
+		features[i] = s.model.Encode(s.adapter, pixels)
 	}
-	for at := range prompt.Indices(rendered.Tiles) {
-		in.ImageAt, in.ImageRows = append(in.ImageAt, at), append(in.ImageRows, len(in.ImageRows))
-	}
-	return s.feed(in)
+	return s.feed(model.InputOf(rendered, features))
 }
 
 // feed appends tokens, and returns the log-probabilities of the one that follows.

@@ -61,10 +61,10 @@ type Base struct {
 	Fingerprint string `json:"fingerprint"`
 }
 
-// Find returns the adapters at a path: the folder itself, a run's finished adapter, or those of its subfolders.
+// Find returns the adapters at a path: the folder itself, or its subfolders and the runs among them.
 func Find(path string) ([]string, error) {
-	if dir, ok := adapterAt(path); ok {
-		return []string{dir}, nil
+	if isAdapter(path) {
+		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -72,8 +72,13 @@ func Find(path string) ([]string, error) {
 	}
 	var found []string
 	for _, entry := range entries {
-		if dir, ok := adapterAt(filepath.Join(path, entry.Name())); ok && !strings.HasPrefix(entry.Name(), ".") {
+		if strings.HasPrefix(entry.Name(), ".") { // still being written
+			continue
+		}
+		if dir := filepath.Join(path, entry.Name()); isAdapter(dir) {
 			found = append(found, dir)
+		} else if ofRun := filepath.Join(dir, "adapter"); isAdapter(ofRun) {
+			found = append(found, ofRun)
 		}
 	}
 	if found == nil {
@@ -82,13 +87,9 @@ func Find(path string) ([]string, error) {
 	return found, nil
 }
 
-func adapterAt(path string) (string, bool) {
-	for _, dir := range []string{path, filepath.Join(path, "adapter")} {
-		if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
-			return dir, true
-		}
-	}
-	return "", false
+func isAdapter(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, configFile))
+	return err == nil
 }
 
 // Read loads the adapter in a folder.

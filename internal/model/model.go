@@ -179,6 +179,15 @@ type Input struct {
 	ImageAt, ImageRows []int
 }
 
+// InputOf returns the input for one prompt, given its images' features.
+func InputOf(p prompt.Prompt, features []tensor.Tensor) Input {
+	in := Input{IDs: p.IDs, Features: features}
+	for at := range prompt.Indices(p.Tiles) {
+		in.ImageAt, in.ImageRows = append(in.ImageAt, at), append(in.ImageRows, len(in.ImageRows))
+	}
+	return in
+}
+
 // Embed returns the decoder's input, [tokens, width].
 func (m *Model) Embed(adapter nn.Adapter, in Input) tensor.Tensor {
 	x := m.Decoder.embedding.Rows(in.IDs).To(m.DType)

@@ -7,22 +7,6 @@ import (
 	"github.com/disintegration/imaging"
 )
 
-// Filter is a resampling filter, numbered as in Pillow and in a checkpoint's "resample" setting.
-type Filter int
-
-// The filters that are implemented.
-const (
-	Lanczos  Filter = 1
-	Bilinear Filter = 2
-	Bicubic  Filter = 3
-)
-
-var kernels = map[Filter]imaging.ResampleFilter{
-	Lanczos:  imaging.Lanczos,
-	Bilinear: imaging.Linear,
-	Bicubic:  imaging.CatmullRom,
-}
-
 // maxSquareSide bounds the memory that padding a long, thin image can take, to 256 MB.
 const maxSquareSide = 8192
 
@@ -58,7 +42,7 @@ func (p Preprocessor) Pixels(img image.Image) []float32 {
 	layout := p.layout(img.Bounds().Size())
 	canvas := overWhite(img)
 	for _, size := range layout.resizes {
-		canvas = p.resize(canvas, size)
+		canvas = p.Filter.resize(canvas, size)
 	}
 
 	levels := p.levels()
@@ -78,7 +62,7 @@ func (p Preprocessor) globalView(img *image.NRGBA) *image.NRGBA {
 	if p.Pad {
 		img = p.padToSquare(img)
 	}
-	return p.resize(img, image.Pt(p.Size, p.Size))
+	return p.Filter.resize(img, image.Pt(p.Size, p.Size))
 }
 
 // padToSquare returns an image that resizes to the same tile as img in the middle of a square.
@@ -89,12 +73,12 @@ func (p Preprocessor) padToSquare(img *image.NRGBA) *image.NRGBA {
 	}
 	if max(size.X, size.Y) > maxSquareSide {
 		size = scaleLongerSide(size, maxSquareSide, atLeastOne)
-		img = p.resize(img, size)
+		img = p.Filter.resize(img, size)
 	}
 	background := color.NRGBA{R: p.PadColor[0], G: p.PadColor[1], B: p.PadColor[2], A: 255}
 	if size.X > size.Y {
 		// A square is resized along its rows first, which leaves rows of padding as they are.
-		narrowed := p.resize(img, image.Pt(p.Size, size.Y))
+		narrowed := p.Filter.resize(img, image.Pt(p.Size, size.Y))
 		return paste(narrowed, imaging.New(p.Size, size.X, background), image.Pt(0, (size.X-size.Y)/2))
 	}
 	return paste(img, imaging.New(size.Y, size.Y, background), image.Pt((size.Y-size.X)/2, 0))
@@ -106,19 +90,6 @@ func paste(img, canvas *image.NRGBA, corner image.Point) *image.NRGBA {
 		copy(canvas.Pix[canvas.PixOffset(corner.X, corner.Y+y):], img.Pix[y*img.Stride:][:4*img.Rect.Dx()])
 	}
 	return canvas
-}
-
-// resize makes its two passes in the order of Pillow 13: along the rows first, unless the height
-// loses more than twice the pixels that the width does. The order shows at hard edges, because
-// the first pass clips its overshoot.
-func (p Preprocessor) resize(img *image.NRGBA, size image.Point) *image.NRGBA {
-	if loss := img.Rect.Size().Sub(size); loss.Y > max(2*loss.X, 0) {
-		img = imaging.Resize(img, img.Rect.Dx(), size.Y, kernels[p.Filter])
-	}
-	if img.Rect.Size() == size {
-		return img
-	}
-	return imaging.Resize(img, size.X, size.Y, kernels[p.Filter])
 }
 
 // levels returns the normalised value of every sample, by channel.

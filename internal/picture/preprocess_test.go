@@ -38,15 +38,10 @@ func TestPixelsMatchTransformers(t *testing.T) {
 				if len(got) != len(want) {
 					t.Fatalf("got %d values, want the shape %v", len(got), entry.Shape)
 				}
-				// Levels are those of 8-bit samples. A shift of all by one shows only in the mean.
-				var worst, sum float64
 				for i := range want {
-					channel := i / (p.Size * p.Size) % 3
-					levels := math.Abs(float64(got[i]-want[i])) * p.Std[channel] * 255
-					worst, sum = max(worst, levels), sum+levels
-				}
-				if mean := sum / float64(len(want)); worst > 2.001 || mean > 0.1 {
-					t.Errorf("off by up to %.2f levels, and by %.3f on average", worst, mean)
+					if math.Abs(float64(got[i]-want[i])) > 1e-6*max(1, math.Abs(float64(want[i]))) {
+						t.Fatalf("value %d = %v, want %v", i, got[i], want[i])
+					}
 				}
 			})
 		}

@@ -40,6 +40,19 @@ func WriteDir(final string, fill func(tmp string) error) error {
 	return replace(final, tmp)
 }
 
+// Sweep removes the half-written folders that killed calls of [WriteDir] left in dir. None may be running there.
+func Sweep(dir string) error {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if abandoned, _ := filepath.Match(".*.tmp-????????", entry.Name()); abandoned {
+			if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // CheckReplaceable returns an error unless [WriteDir] can replace dir without losing a user's files.
 // The folder must be missing or empty, or be recognized as earlier output and hold only the given names.
 func CheckReplaceable(dir string, recognize func(dir string) bool, names ...string) error {

@@ -37,6 +37,13 @@ def render(processor: Any, messages: list[Row]) -> str:
     return str(processor.apply_chat_template(messages)).removesuffix("\n")
 
 
+def ask(processor: Any, image: Any, question: str) -> Any:
+    """Return the model's inputs for one question."""
+    messages = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}]
+    text = processor.apply_chat_template(messages, add_generation_prompt=True)
+    return processor(text=text, images=[image], return_tensors="pt")
+
+
 def label_answers(processor: Any, batch: Any) -> torch.Tensor:
     """Return labels for one-question conversations: everything after the question's turn and `Assistant:`."""
     tokenizer, ids = processor.tokenizer, batch["input_ids"]

@@ -1,0 +1,56 @@
+package featurecache
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/fovea-vlm/fovea/internal/fixture"
+)
+
+func entry(n byte) []byte { return bytes.Repeat([]byte{n}, 96) } // 100 bytes on disk
+
+// fill runs a job that stores the entries it wants, in a cache with room for three, and lists what is then held.
+func fill(dir string, wanted ...byte) (held []byte) {
+	var keys []Key
+	for _, n := range wanted {
+		keys = append(keys, Key{n})
+	}
+	c := fixture.Must(Open(dir, 300, keys))
+	for _, n := range wanted {
+		if c.Get(Key{n}) == nil {
+			c.Put(Key{n}, entry(n))
+		}
+	}
+	for n := range byte(10) {
+		if bytes.Equal(c.Get(Key{n}), entry(n)) {
+			held = append(held, n)
+		}
+	}
+	return held
+}
+
+func TestAFullCacheKeepsThisRunsEntries(t *testing.T) {
+	dir := t.TempDir()
+	if held := fill(dir, 1, 2, 3, 4, 5); !slices.Equal(held, []byte{1, 2, 3}) {
+		t.Errorf("the first run left %v", held)
+	}
+	if held := fill(dir, 7, 8, 1); !slices.Equal(held, []byte{1, 7, 8}) {
+		t.Errorf("the second run left %v", held)
+	}
+}
+
+func TestADamagedEntryIsAMiss(t *testing.T) {
+	dir := t.TempDir()
+	c, path := fixture.Must(Open(dir, 300, nil)), filepath.Join(dir, Key{1}.String())
+	c.Put(Key{1}, entry(1))
+	whole := fixture.Must(os.ReadFile(path))
+	for _, damaged := range [][]byte{nil, whole[:50], make([]byte, len(whole)), append([]byte{9}, whole[1:]...)} {
+		fixture.Check(os.WriteFile(path, damaged, 0o600))
+		if got := c.Get(Key{1}); got != nil {
+			t.Errorf("got %v from %v", got, damaged)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package nn
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+const heads, kvHeads, headSize = 4, 2, 6
+
+// tokens are random queries, keys and values.
+type tokens struct{ q, k, v []float32 }
+
+func drawTokens(count int) tokens {
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func(heads int) []float32 {
+		values := make([]float32, count*heads*headSize)
+		for i := range values {
+			values[i] = float32(random.NormFloat64())
+		}
+		return values
+	}
+	return tokens{draw(heads), draw(kvHeads), draw(kvHeads)}
+}
+
+func (x tokens) attend(d *tensor.Device, attention Attention, start, count int) []float32 {
+	part := func(values []float32, heads int) tensor.Tensor {
+		return d.FromFloats(values, len(values)).Reshape(-1, heads, headSize).Narrow(0, start, count)
+	}
+	return attention.Attend(0, part(x.q, heads), part(x.k, kvHeads), part(x.v, kvHeads)).Floats()
+}
+
+// byDefinition works out attention for tokens that each see the listed ones.
+func (x tokens) byDefinition(sees [][]int) []float32 {
+	var out []float32
+	for query, keys := range sees {
+		for head := range heads {
+			var mixed [headSize]float64
+			total := 0.0
+			for _, key := range keys {
+				at, score := (key*kvHeads+head/(heads/kvHeads))*headSize, 0.0
+				for i := range headSize {
+					score += float64(x.q[(query*heads+head)*headSize+i] * x.k[at+i])
+				}
+				weight := math.Exp(score / math.Sqrt(headSize))
+				total += weight
+				for i := range mixed {
+					mixed[i] += weight * float64(x.v[at+i])
+				}
+			}
+			for _, value := range mixed {
+				out = append(out, float32(value/total))
+			}
+		}
+	}
+	return out
+}
+
+func onCPU(t *testing.T, job func(*tensor.Device)) {
+	t.Helper()
+	d := fixture.Must(tensor.Open("cpu"))
+	defer d.Close()
+	fixture.Check(d.Run(func() { job(d) }))
+}
+
+func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
+	trees := []Tree{
+		{Depths: []int{0, 1, 2, 3, 2, 1}, Ends: []int{6, 5, 4, 4, 5, 6}},
+		{Depths: []int{0, 1}, Ends: []int{2, 2}},
+	}
+	sees := [][]int{{0}, {0, 1}, {0, 1, 2}, {0, 1, 2, 3}, {0, 1, 4}, {0, 5}, {6}, {6, 7}}
+	x := drawTokens(len(sees))
+	onCPU(t, func(d *tensor.Device) {
+		forest := NewForest(d, tensor.Float32, trees)
+		if got := forest.Positions(len(sees)); !slices.Equal(got, []int{0, 1, 2, 3, 2, 1, 0, 1}) {
+			t.Errorf("positions = %v", got)
+		}
+		fixture.Near(t, "attention", x.attend(d, forest, 0, len(sees)), x.byDefinition(sees), 1e-5)
+	})
+}
+
+func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {
+	all := []int{0, 1, 2, 3, 4, 5, 6}
+	var sees [][]int
+	for i := range all {
+		sees = append(sees, all[:i+1])
+	}
+	x := drawTokens(len(all))
+	for _, pieces := range [][]int{{7}, {4, 1, 1, 1}, {1, 3, 1, 2}} {
+		onCPU(t, func(d *tensor.Device) {
+			cache := NewKVCache(d, tensor.Float32, 1, kvHeads, 10, headSize)
+			var got []float32
+			var positions []int
+			for _, count := range pieces {
+				positions = append(positions, cache.Positions(count)...)
+				got = append(got, x.attend(d, cache, len(positions)-count, count)...)
+			}
+			if !slices.Equal(positions, all) {
+				t.Errorf("positions = %v", positions)
+			}
+			fixture.Near(t, "attention", got, x.byDefinition(sees), 1e-5)
+		})
+	}
+}
+
+func TestRotaryTellsFarPositionsApartInBFloat16(t *testing.T) {
+	onCPU(t, func(d *tensor.Device) {
+		x := d.FromFloats([]float32{1, 0, 1, 0}, 2, 1, 2).To(tensor.BFloat16)
+		got := NewRotary(2, 10000).At(d, []int{256, 257}, tensor.BFloat16).Apply(x).Floats()
+		want := []float32{float32(math.Cos(256)), float32(math.Sin(256)), float32(math.Cos(257)), float32(math.Sin(257))}
+		fixture.Near(t, "rotation", got, want, 1.0/256)
+	})
+}

@@ -1,0 +1,93 @@
+"""The peer's side of scripts/bench.py. Each job prints one JSON object."""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftModel
+from PIL import Image
+
+from scripts.peer import smolvlm
+from scripts.peer.smolvlm import Row
+
+
+def start(options: argparse.Namespace) -> dict[str, Any]:
+    """Write the untrained adapter that both sides start from."""
+    torch.manual_seed(0)
+    model, _ = smolvlm.load(options.model, torch.float32)
+    smolvlm.add_lora(model, options.rank).save_pretrained(options.adapter)
+    return {}
+
+
+def train(options: argparse.Namespace) -> dict[str, Any]:
+    """Train on a dataset's rows in their order, with a worker that prepares batches ahead."""
+    dtype = getattr(torch, options.dtype)
+    base, processor = smolvlm.load(options.model, dtype)
+    model = PeftModel.from_pretrained(base, options.adapter, is_trainable=True).train()
+    for weight in model.parameters():
+        if weight.requires_grad:
+            weight.data = weight.data.float()
+
+    def collate(rows: list[Row]) -> dict[str, torch.Tensor]:
+        images = [[Image.open(row["images"][0]["path"])] for row in rows]
+        texts = [smolvlm.render(processor, row["messages"]) for row in rows]
+        batch = processor(text=texts, images=images, padding=True, return_tensors="pt")
+        return {**batch, "labels": smolvlm.label_answers(processor, batch)}
+
+    rows: Any = smolvlm.read_rows(options.data, "train")
+    batches = torch.utils.data.DataLoader(rows, options.batch_size, collate_fn=collate, num_workers=options.workers)
+    optimizer = smolvlm.Optimizer(model, len(batches), options.lr, options.projector_lr)
+    losses, started = [], time.perf_counter()
+    for batch in batches:
+        with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
+            loss = torch.nn.functional.cross_entropy(*smolvlm.supervised_logits(model, **batch))
+        optimizer.step(loss)
+        losses.append(loss.item())
+    return {"seconds": time.perf_counter() - started, "losses": losses}
+
+
+class Clock:
+    """A streamer that notes when the prompt and each token arrive."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def put(self, _: torch.Tensor) -> None:
+        self.times.append(time.perf_counter())
+
+    def end(self) -> None:
+        pass
+
+
+def decode(options: argparse.Namespace) -> dict[str, Any]:
+    """Answer greedily, with the adapter merged into the base, which is PEFT's fastest way."""
+    base, processor = smolvlm.load(options.model, getattr(torch, options.dtype))
+    model = PeftModel.from_pretrained(base, options.adapter).merge_and_unload()
+    inputs = smolvlm.ask(processor, Image.open(options.image), options.question)
+    clock = Clock()
+    with torch.inference_mode():
+        output = model.generate(**inputs, max_new_tokens=options.max_tokens, do_sample=False, streamer=clock)
+    return {"seconds": clock.times[-1] - clock.times[1], "tokens": output[0, inputs["input_ids"].shape[1] :].tolist()}
+
+
+def main() -> None:
+    jobs = {job.__name__: job for job in (start, train, decode)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=jobs)
+    for name in ("--model", "--dtype", "--question"):
+        parser.add_argument(name)
+    for name in ("--adapter", "--data", "--image"):
+        parser.add_argument(name, type=Path)
+    for name in ("--rank", "--batch-size", "--max-tokens", "--workers"):
+        parser.add_argument(name, type=int)
+    for name in ("--lr", "--projector-lr"):
+        parser.add_argument(name, type=float)
+    options = parser.parse_args()
+    print(json.dumps(jobs[options.job](options)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs a set of development tools into the cache folder, once, and prints the folder of its programs.
+#
+#   linters  golangci-lint, ruff and mypy
+#   python   transformers and PEFT, on the same libtorch build as Fovea's
+set -euo pipefail
+
+case ${1:-} in
+linters)
+  from_conda=(python=3.13 pip golangci-lint=2.12.2)
+  from_pip=(ruff==0.17.8 mypy==2.5.0)
+  ;;
+python)
+  from_conda=(python=3.13 pip 'pytorch=2.14.1=cpu_mkl*')
+  from_pip=(transformers==5.27.1 peft==0.22.0 datasets==5.2.0 pillow==13.0.0 pyarrow==27.0.0)
+  ;;
+*)
+  echo "usage: $0 linters|python" >&2
+  exit 2
+  ;;
+esac
+
+prefix=${XDG_CACHE_HOME:-$HOME/.cache}/fovea/$1
+wanted="${from_conda[*]} ${from_pip[*]}"
+if [ "$(cat "$prefix/.complete" 2>/dev/null)" != "$wanted" ]; then
+  if ! tool=$(type -P micromamba || type -P mamba || type -P conda); then
+    echo "$0: the development tools need micromamba, mamba or conda on the PATH" >&2
+    exit 1
+  fi
+  echo "Installing $wanted into $prefix" >&2
+  rm -rf "$prefix"
+  "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${from_conda[@]}" >&2
+  "$prefix/bin/python" -m pip install --quiet --root-user-action ignore "${from_pip[@]}" >&2
+  echo "$wanted" >"$prefix/.complete"
+fi
+echo "$prefix/bin"
