@@ -1,20 +1,29 @@
 package train
 
 import (
+	"bytes"
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
+	"github.com/fovea-vlm/fovea/internal/adapter"
+	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/staging"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
-// A checkpoint is an adapter's folder with one more file: the optimizer's moments, with the state in its header.
+// A checkpoint is an adapter's folder with two more files.
 const (
-	optimizerFile   = "optimizer.safetensors"
+	optimizerFile   = "optimizer.safetensors" // the moments, with the state in its header
+	checksumsFile   = "checksums.txt"         // of the weights and the moments
 	keptCheckpoints = 2
 )
 
@@ -41,6 +50,44 @@ func (r *runDir) checkpoints() []string {
 	return dirs
 }
 
+// newestSoundCheckpoint returns the checkpoint to resume from, or "" if there is none.
+// Damaged ones after it are renamed, so that they never push it out.
+func (r *runDir) newestSoundCheckpoint(log io.Writer) (string, error) {
+	all := r.checkpoints()
+	for i, dir := range slices.Backward(all) {
+		recorded, recordedErr := os.ReadFile(filepath.Join(dir, checksumsFile))
+		if actual, err := checksums(dir); err != nil || recordedErr != nil || !bytes.Equal(actual, recorded) {
+			continue
+		}
+		for _, damaged := range all[i+1:] {
+			fmt.Fprintf(log, "%s is damaged, and is set aside.\n", damaged)
+			if err := os.Rename(damaged, damaged+".damaged-"+rand.Text()[:4]); err != nil {
+				return "", err
+			}
+		}
+		return dir, nil
+	}
+	return "", problems.Report("every checkpoint is damaged; remove them to start again", all)
+}
+
+// checksums lists the CRC-32 of each of a checkpoint's weight files.
+func checksums(dir string) ([]byte, error) {
+	var list []byte
+	for _, name := range []string{adapter.WeightsFile, optimizerFile} {
+		file, err := os.Open(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		sum := crc32.NewIEEE()
+		_, err = io.Copy(sum, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		list = fmt.Appendf(list, "%08x %s\n", sum.Sum32(), name)
+	}
+	return list, nil
+}
+
 // saveCheckpoint writes a checkpoint, and only then removes old ones.
 func (t *trainer) saveCheckpoint() error {
 	dir := filepath.Join(t.run.path(checkpointsDir), fmt.Sprintf("step-%09d", t.state.Step))
@@ -56,7 +103,15 @@ func (t *trainer) saveCheckpoint() error {
 		if err != nil {
 			return err
 		}
-		return safetensors.WriteFile(filepath.Join(tmp, optimizerFile), moments, map[string]string{"state": string(header)})
+		err = safetensors.WriteFile(filepath.Join(tmp, optimizerFile), moments, map[string]string{"state": string(header)})
+		if err != nil {
+			return err
+		}
+		sums, err := checksums(tmp)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(tmp, checksumsFile), sums, 0o666)
 	})
 	if err != nil {
 		return err

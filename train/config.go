@@ -1,12 +1,16 @@
 package train
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -101,17 +105,54 @@ func recipeFor(role Role, decoderWeights int) Recipe {
 
 // ReadFile overrides the settings that a YAML file names. An unknown key is an error.
 func (c *Config) ReadFile(path string) error {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	decoder := yaml.NewDecoder(file)
-	decoder.KnownFields(true)
-	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
+	if err := c.decode(data); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+func (c *Config) decode(data []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(c); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	var more any
+	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+		return errors.New("settings follow a second ---, and a config is one document")
+	}
+
+	// The decoder would cut epochs: 1.9 down to 1.
+	var written map[string]any
+	if err := yaml.Unmarshal(data, &written); err != nil {
+		return err
+	}
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Config]()) {
+		key, kind := field.Tag.Get("yaml"), field.Type.Kind()
+		if number, ok := written[key].(float64); ok && kind != reflect.Float64 && kind != reflect.String && number != math.Trunc(number) {
+			return fmt.Errorf("%s is %v, and must be a whole number", key, number)
+		}
+	}
+	return nil
+}
+
+// makePathsAbsolute lets the config that a run saves serve from any folder.
+func (c *Config) makePathsAbsolute() (err error) {
+	c.Data = slices.Clone(c.Data)
+	paths := []*string{&c.Out, &c.Images, &c.InitAdapter}
+	for i := range c.Data {
+		paths = append(paths, &c.Data[i])
+	}
+	for _, path := range paths {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	return err
 }
 
 func (c *Config) check() error {

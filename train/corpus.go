@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -29,8 +29,8 @@ import (
 type corpus struct {
 	train, val []*sample
 	photos     []*photo
-	byPath     map[string]*photo
-	spool      string // a temporary folder, if images were embedded in the datasets
+	known      map[string]*photo // by path, or by content if embedded
+	spool      spool
 }
 
 // A sample is one row.
@@ -46,7 +46,7 @@ type sample struct {
 // A photo is an image file that rows refer to.
 type photo struct {
 	name   string // for messages
-	path   string
+	read   func() ([]byte, error)
 	digest [sha256.Size]byte
 	grid   prompt.Grid
 	fault  error
@@ -75,7 +75,7 @@ func (p *photo) tiles() int { return p.grid.Rows*p.grid.Cols + 1 }
 
 // read loads the datasets, decodes every image and renders every row. It reports all bad rows together.
 func (c *corpus) read(ctx context.Context, config Config, m *model.Model, log io.Writer) error {
-	c.byPath = map[string]*photo{}
+	c.known = map[string]*photo{}
 	for _, dir := range config.Data {
 		if err := c.readDataset(dir, config, m, log); err != nil {
 			return err
@@ -96,7 +96,9 @@ func (c *corpus) read(ctx context.Context, config Config, m *model.Model, log io
 		}
 	}
 	if report := problems.Report(fmt.Sprintf("%d of %d rows are bad", len(faults), len(all)), faults); report != nil {
-		if !config.SkipInvalid {
+		if !config.SkipInvalid && errors.Is(errors.Join(faults...), fs.ErrNotExist) {
+			return fmt.Errorf("%w\nIf the images have moved, name their folder with --images. --skip-invalid leaves bad rows out", report)
+		} else if !config.SkipInvalid {
 			return fmt.Errorf("%w\nFix them, or leave them out with --skip-invalid", report)
 		}
 		fmt.Fprintf(log, "%v\nThey are left out.\n", report)
@@ -148,33 +150,25 @@ func (c *corpus) appendRows(samples []*sample, d *dataset.Dataset, split dataset
 	return samples, nil
 }
 
-// photoOf returns the one photo for an image. An embedded image is written out, so that memory need not hold it.
+// photoOf returns the one photo for an image.
 func (c *corpus) photoOf(img dataset.Image) (p *photo, err error) {
-	path := img.Path
-	if len(img.Bytes) > 0 {
-		if c.spool == "" {
-			if c.spool, err = os.MkdirTemp("", "fovea-images-"); err != nil {
-				return nil, err
-			}
-		}
-		path = filepath.Join(c.spool, fmt.Sprintf("%x", sha256.Sum256(img.Bytes)))
+	key, embedded := img.Path, len(img.Bytes) > 0
+	if embedded {
+		key = fmt.Sprintf("%x", sha256.Sum256(img.Bytes))
 	}
-	if known := c.byPath[path]; known != nil {
+	if known := c.known[key]; known != nil {
 		return known, nil
 	}
-	p = &photo{name: img.Path, path: path}
-	c.byPath[path], c.photos = p, append(c.photos, p)
-	if len(img.Bytes) > 0 {
-		err = os.WriteFile(path, img.Bytes, 0o600)
+	p = &photo{name: img.Path, read: dataset.Image{Path: img.Path}.Read}
+	if embedded {
+		p.read, err = c.spool.add(img.Bytes)
 	}
+	c.known[key], c.photos = p, append(c.photos, p)
 	return p, err
 }
 
-// close removes the images that were written out.
-func (c *corpus) close() { _ = os.RemoveAll(c.spool) }
-
 func (p *photo) check(preprocessor picture.Preprocessor) error {
-	data, err := os.ReadFile(p.path)
+	data, err := p.read()
 	if err != nil {
 		return err
 	}

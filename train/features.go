@@ -61,7 +61,7 @@ func (t *tower) prepare(p *photo) (view, error) {
 	if features := t.cache.Get(t.key(p)); features != nil {
 		return view{photo: p, features: features}, nil
 	}
-	data, err := os.ReadFile(p.path)
+	data, err := p.read()
 	if err != nil {
 		return view{}, err
 	}

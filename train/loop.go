@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/fovea-vlm/fovea/internal/problems"
@@ -14,6 +15,11 @@ import (
 
 // maxFailures is the number of steps in a row that may be skipped as not finite before the run stops.
 const maxFailures = 3
+
+// errDiverged ends a run that resuming cannot help, and whose weights are not worth saving.
+var errDiverged = errors.New("training has diverged; start again with a lower lr, or in bfloat16 or float32")
+
+func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 // metrics is a line of metrics.jsonl.
 type metrics struct {
@@ -42,7 +48,7 @@ func (t *trainer) train(ctx context.Context) error {
 		targets := countTargets(p.batch)
 		err = t.onDevice(ctx, err, func() {
 			if tokens == 0 {
-				d.Seed(t.Seed<<32 + uint64(t.state.Step))
+				d.Seed(rand.NewPCG(t.Seed, uint64(t.state.Step)).Uint64())
 			}
 			t.accumulate(p, t.state.LossScale/targets)
 		})
@@ -65,8 +71,8 @@ func (t *trainer) train(ctx context.Context) error {
 		}
 		began, tokens = time.Now(), 0
 	}
-	if t.state.Updates == 0 {
-		return errors.New("no step had a finite loss and gradient, so nothing was learned")
+	if t.state.Updates == 0 || t.state.Failures > 0 {
+		return fmt.Errorf("the run ended on a skipped step: %w", errDiverged)
 	}
 	return nil
 }
@@ -93,10 +99,11 @@ func (t *trainer) step(batch []*sample, steps int) (metrics, error) {
 	d, s := t.model.Device, &t.state
 	factor := t.rateFactor(s.Step+1, steps)
 	line := metrics{Step: s.Step + 1, Samples: s.Samples + len(batch), LR: t.LR * factor}
+	var loss, norm float64
 	err := d.Run(func() {
 		d.Scope(func() {
-			loss, norm := t.optimizer.loss.Item()/countTargets(batch), t.optimizer.gradientNorm()/s.LossScale
-			if !math.IsNaN(loss+norm) && !math.IsInf(loss+norm, 0) {
+			loss, norm = t.optimizer.loss.Item()/countTargets(batch), t.optimizer.gradientNorm()/s.LossScale
+			if finite(loss) && finite(norm) {
 				t.updating = true
 				t.optimizer.update(s.Updates+1, factor, norm, s.LossScale)
 				line.Loss, line.GradNorm = &loss, &norm
@@ -109,12 +116,13 @@ func (t *trainer) step(batch []*sample, steps int) (metrics, error) {
 		return line, err
 	case line.Loss != nil:
 		s.Updates, s.Failures, t.updating = s.Updates+1, 0, false
-	case s.LossScale > 1:
+	case finite(loss) && s.LossScale > 1:
 		s.LossScale /= 2
+		fmt.Fprintf(t.log, "Step %d overflowed float16 and is skipped. The loss scale is now %v.\n", line.Step, s.LossScale)
 	default:
 		report := problems.Report(fmt.Sprintf("step %d has a loss or gradient that is not finite, on", line.Step), batch)
 		if s.Failures+1 >= maxFailures {
-			return line, fmt.Errorf("%w\nThat makes %d in a row. The weights are as they were before them", report, maxFailures)
+			return line, fmt.Errorf("%w\nThat makes %d in a row: %w", report, maxFailures, errDiverged)
 		}
 		s.Failures++
 		fmt.Fprintf(t.log, "%v\nIt is skipped.\n", report)
@@ -129,7 +137,7 @@ func (t *trainer) afterStep(ctx context.Context, line metrics, steps int) error 
 		return err
 	}
 	due := func(every int) bool { return every > 0 && line.Step%every == 0 }
-	if due(t.SaveEvery) {
+	if due(t.SaveEvery) && t.state.Failures == 0 {
 		if err := t.saveCheckpoint(); err != nil {
 			return err
 		}
@@ -151,6 +159,9 @@ func (t *trainer) recordValidation(ctx context.Context) (*Validation, error) {
 	v, err := t.validate(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if !finite(v.Loss) {
+		return nil, fmt.Errorf("the validation loss is %v: %w", v.Loss, errDiverged)
 	}
 	return v, t.run.record(validationFile, v)
 }

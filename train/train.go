@@ -8,9 +8,11 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"path/filepath"
 
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/model"
@@ -50,9 +52,9 @@ func Run(ctx context.Context, config Config, log io.Writer) (Result, error) {
 	if err := t.open(ctx); err != nil {
 		return Result{}, err
 	}
-	result := Result{Adapter: t.run.path(adapterDir)}
+	result := Result{Adapter: filepath.Join(config.Out, adapterDir)}
 	if t.run.has(adapterDir) {
-		fmt.Fprintf(t.log, "The run in %s has already finished.\n", t.Out)
+		fmt.Fprintf(t.log, "The run in %s has already finished.\n", config.Out)
 		return result, nil
 	}
 	err := t.start()
@@ -73,10 +75,14 @@ func (t *trainer) open(ctx context.Context) (err error) {
 	if err := t.check(); err != nil {
 		return err
 	}
+	if err := t.makePathsAbsolute(); err != nil {
+		return err
+	}
 	if t.model, err = model.Open(ctx, t.Model, t.log); err != nil {
 		return err
 	}
 	m := t.model
+	t.Model = m.Name
 	t.SplitImages = t.SplitImages && m.Preprocessor.Split
 	m.Preprocessor.Split = t.SplitImages
 	if t.MaxLength > m.Decoder.Context {
@@ -103,7 +109,9 @@ func (t *trainer) chooseFirstWeights() error {
 	if t.InitAdapter == "" {
 		config := adapter.Config{Rank: t.Rank, Alpha: cmp.Or(t.Alpha, 2*float64(t.Rank))}
 		t.description = t.model.NewAdapter(config, t.ProjectorLR > 0, rand.New(rand.NewPCG(t.Seed, 1<<63)))
-	} else if err := t.readWeights(t.InitAdapter); err != nil {
+		return nil
+	}
+	if err := t.readWeights(t.InitAdapter); err != nil {
 		return err
 	}
 	t.Rank, t.Alpha = t.description.Config.Rank, t.description.Config.Alpha
@@ -133,11 +141,14 @@ func (t *trainer) readWeights(path string) error {
 	return nil
 }
 
-// start loads the model and the optimizer, from the newest checkpoint if there is one.
+// start loads the model and the optimizer, from the newest sound checkpoint if there is one.
 func (t *trainer) start() error {
-	m, checkpoint := t.model, ""
-	if all := t.run.checkpoints(); len(all) > 0 {
-		checkpoint = all[len(all)-1]
+	m := t.model
+	checkpoint, err := t.run.newestSoundCheckpoint(t.log)
+	if err != nil {
+		return err
+	}
+	if checkpoint != "" {
 		if err := t.readWeights(checkpoint); err != nil {
 			return err
 		}
@@ -145,7 +156,7 @@ func (t *trainer) start() error {
 	if err := m.Load(tensor.Training); err != nil {
 		return err
 	}
-	err := m.Device.Run(func() { t.optimizer = newOptimizer(m.Device, t.Recipe, t.description.Weights) })
+	err = m.Device.Run(func() { t.optimizer = newOptimizer(m.Device, t.Recipe, t.description.Weights) })
 	if err != nil {
 		return err
 	}
@@ -170,7 +181,7 @@ func (t *trainer) start() error {
 
 // rescue saves the steps that a run made before it was stopped by cause.
 func (t *trainer) rescue(cause error) error {
-	if t.state.Step <= t.savedStep || t.state.Updates == 0 || t.updating {
+	if t.state.Step <= t.savedStep || t.state.Updates == 0 || t.updating || errors.Is(cause, errDiverged) {
 		return cause
 	}
 	if err := t.saveCheckpoint(); err != nil {
@@ -181,7 +192,7 @@ func (t *trainer) rescue(cause error) error {
 }
 
 func (t *trainer) close() {
-	t.corpus.close()
+	t.corpus.spool.close()
 	if t.run != nil {
 		t.run.close()
 	}

@@ -216,11 +216,53 @@ func TestAResumedRunIsTheSameRun(t *testing.T) {
 		t.Errorf("kept %v", kept)
 	}
 
-	withoutDropout := whole
-	withoutDropout.Out, withoutDropout.Dropout = t.TempDir(), 0
-	fixture.Must(Run(t.Context(), withoutDropout, nil))
-	if cmp.Equal(trainedWeights(whole), trainedWeights(withoutDropout)) {
-		t.Error("dropout changes nothing")
+}
+
+func TestTheSeedDecidesTheDropout(t *testing.T) {
+	a := referenceRun(t, "llava") // in a fixed order, from fixed weights
+	a.Steps, a.Dropout = 2, 0.2
+	b := a
+	b.Out, b.Seed = t.TempDir(), 1
+	fixture.Must(Run(t.Context(), a, nil))
+	fixture.Must(Run(t.Context(), b, nil))
+	if cmp.Equal(trainedWeights(a), trainedWeights(b)) {
+		t.Error("two seeds give the same weights")
+	}
+}
+
+func TestADamagedCheckpointIsNeverResumedFrom(t *testing.T) {
+	c := referenceRun(t, "llava")
+	c.SaveEvery = 4
+	fixture.Must(Run(t.Context(), c, nil))
+	damage := func(step string) {
+		fixture.Check(os.RemoveAll(filepath.Join(c.Out, adapterDir)))
+		path := filepath.Join(c.Out, checkpointsDir, step, optimizerFile)
+		data := fixture.Must(os.ReadFile(path))
+		data[len(data)-1] ^= 1
+		fixture.Check(os.WriteFile(path, data, 0o666))
+	}
+
+	damage("step-000000008")
+	var log strings.Builder
+	fixture.Must(Run(t.Context(), c, &log))
+	if !strings.Contains(log.String(), "Resuming after step 4") {
+		t.Errorf("the log is %q", log.String())
+	}
+	damage("step-000000004")
+	damage("step-000000008")
+	_, err := Run(t.Context(), c, nil)
+	fixture.Mentions(t, err, "every checkpoint is damaged")
+}
+
+func TestADivergedRunLeavesNoAdapter(t *testing.T) {
+	c := referenceRun(t, "llava")
+	c.DType, c.LR, c.ProjectorLR, c.Steps, c.BatchSize = "float16", 1, 1, 30, 2
+	c.InitAdapter, c.Alpha = "", 1e4
+	if _, err := Run(t.Context(), c, nil); !errors.Is(err, errDiverged) {
+		t.Errorf("got %v", err)
+	}
+	if run := (&runDir{dir: c.Out}); run.has(adapterDir) || run.has(checkpointsDir) {
+		t.Error("the weights were saved")
 	}
 }
 
@@ -256,7 +298,7 @@ func TestBadRowsAreAllNamedBeforeStepOne(t *testing.T) {
 	fixture.Check(os.Truncate(filepath.Join(images, "square.png"), 100))
 
 	_, err := Run(t.Context(), c, nil)
-	fixture.Mentions(t, err, "7 of 10 rows", c.Data[0], "tall.png: no such file", "square.png: corrupt image", "max_length is 512")
+	fixture.Mentions(t, err, "7 of 10 rows", c.Data[0], "tall.png: no such file", "square.png: corrupt image", "max_length is 512", "--images")
 	if _, err := os.Stat(c.Out); err == nil {
 		t.Error("the run's folder was made")
 	}

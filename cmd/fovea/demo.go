@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -42,7 +43,7 @@ func newDemoCommand() *cobra.Command {
 	}
 	flags := d.cmd.Flags()
 	flags.StringVar(&d.model, "model", smallModel, "a Hugging Face `name` or a folder")
-	flags.StringVar(&d.out, "out", "", "the `folder` to work in (default out/demo, or out/demo-NAME for --coco NAME.json)")
+	flags.StringVar(&d.out, "out", "", "the `folder` to work in (default out/demo, with the names of another model or source)")
 	flags.StringVar(&d.coco, "coco", "", "a COCO instances `file` to use instead of drawn scenes")
 	flags.StringVar(&d.images, "images", "", "the `folder` that holds its images")
 	flags.IntVar(&d.encoderSize, "encoder-size", 0, "the size at which objects are judged tiny (default the model's)")
@@ -59,42 +60,58 @@ func (d *demo) run() error {
 		d.encoderSize = m.Preprocessor.Size
 		m.Close()
 	}
-	if d.out == "" {
-		d.out = filepath.Join("out", "demo")
-		if d.coco != "" {
-			d.out += "-" + strings.TrimSuffix(filepath.Base(d.coco), filepath.Ext(d.coco))
-		}
-	}
+	d.out = cmp.Or(d.out, d.defaultFolder())
 	scenes, data, run := filepath.Join(d.out, "scenes"), filepath.Join(d.out, "data"), filepath.Join(d.out, "switch")
-	var commands [][]string
 	if d.coco == "" {
 		d.coco, d.images = filepath.Join(scenes, "instances.json"), filepath.Join(scenes, "images")
-		commands = append(commands, []string{"dataset", "scenes", "--count", demoScenes, "--out", scenes})
-	}
-	commands = append(commands,
-		[]string{"dataset", "build", "switch", "--source", "coco=" + d.coco, "--images", d.images,
-			"--rows", demoRows, "--val-share", "0.15", "--encoder-size", strconv.Itoa(d.encoderSize), "--out", data},
-		[]string{"train", "switch", "--model", d.model, "--data", data, "--epochs", demoEpochs, "--out", run},
-	)
-	for _, arguments := range commands {
-		if err := d.fovea(arguments...); err != nil {
+		if err := d.fovea("dataset", "scenes", "--count", demoScenes, "--out", scenes); err != nil {
 			return err
 		}
 	}
-	return d.ask(data, run)
-}
-
-// ask puts two held-out questions to the adapter: the first that should be answered, and the first
-// that should be refused with a clue. They are not picked by how the adapter does on them.
-func (d *demo) ask(data, run string) error {
-	built, err := dataset.Open(data)
+	err := d.fovea("dataset", "build", "switch", "--source", "coco="+d.coco, "--images", d.images,
+		"--rows", demoRows, "--val-share", "0.15", "--encoder-size", strconv.Itoa(d.encoderSize), "--out", data)
 	if err != nil {
 		return err
+	}
+	questions, err := heldOutPair(data)
+	if err != nil {
+		return err
+	}
+	if err := d.fovea("train", "switch", "--model", d.model, "--data", data, "--epochs", demoEpochs, "--out", run); err != nil {
+		return err
+	}
+	for _, row := range questions {
+		if err := d.fovea("infer", "--adapter", run, "--image", row.Images[0].Path, "--question", row.Messages[0].Text()); err != nil {
+			return err
+		}
+		fmt.Fprintf(d.cmd.OutOrStdout(), "(a held-out %s row, labelled %q)\n", row.Kind, row.Messages[1].Text())
+	}
+	return nil
+}
+
+// defaultFolder keeps demos on other models or data apart, since a folder serves one run.
+func (d *demo) defaultFolder() string {
+	name := "demo"
+	if d.model != smallModel {
+		name += "-" + filepath.Base(d.model)
+	}
+	if d.coco != "" {
+		name += "-" + strings.TrimSuffix(filepath.Base(d.coco), filepath.Ext(d.coco))
+	}
+	return filepath.Join("out", name)
+}
+
+// heldOutPair returns a dataset's first validation row that should be answered, and its first that
+// should be refused with a clue.
+func heldOutPair(data string) ([]dataset.Example, error) {
+	built, err := dataset.Open(data)
+	if err != nil {
+		return nil, err
 	}
 	var rows []dataset.Example
 	for row, err := range built.Rows(dataset.Val) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		rows = append(rows, row)
 	}
@@ -104,15 +121,9 @@ func (d *demo) ask(data, run string) error {
 		return len(refusal.Clues) > 0
 	})
 	if answered < 0 || refused < 0 {
-		return fmt.Errorf("the val split of %s lacks an answer or a refusal with a clue: use more images", data)
+		return nil, fmt.Errorf("the val split of %s lacks an answer or a refusal with a clue: use more images", data)
 	}
-	for _, row := range []dataset.Example{rows[answered], rows[refused]} {
-		if err := d.fovea("infer", "--adapter", run, "--image", row.Images[0].Path, "--question", row.Messages[0].Text()); err != nil {
-			return err
-		}
-		fmt.Fprintf(d.cmd.OutOrStdout(), "(a held-out %s row, labelled %q)\n", row.Kind, row.Messages[1].Text())
-	}
-	return nil
+	return []dataset.Example{rows[answered], rows[refused]}, nil
 }
 
 // fovea shows a command and runs it.

@@ -17,5 +17,5 @@ const smallModel = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 func addDeviceFlags(flags *pflag.FlagSet, device, dtype *string) {
 	flags.StringVar(device, "device", "auto", "auto, cpu, cuda or cuda:N")
-	flags.StringVar(dtype, "dtype", "auto", "auto, float32, bfloat16 or float16; auto is bfloat16 where the hardware has it")
+	flags.StringVar(dtype, "dtype", "auto", "auto, float32, bfloat16 or float16; auto is bfloat16 on a GPU, and on a CPU that has it")
 }

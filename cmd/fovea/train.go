@@ -5,6 +5,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -38,6 +40,8 @@ The same command run again resumes the run.`,
 			if err := resolveConfig(cmd, role, configFile, &config); err != nil {
 				return err
 			}
+			// Ctrl-C also ends the reader of a pipe, and the next line of progress must not kill the run before it saves.
+			signal.Ignore(syscall.SIGPIPE)
 			result, err := train.Run(cmd.Context(), config, cmd.ErrOrStderr())
 			if err != nil {
 				return err
@@ -63,6 +67,7 @@ The same command run again resumes the run.`,
 	flags.Float64Var(&config.LR, "lr", 0, "LoRA's peak learning rate (default 2e-4 or 4e-4)")
 	flags.Float64Var(&config.ProjectorLR, "projector-lr", 0, "the projector's; 0 freezes it (default 2e-5)")
 	flags.IntVar(&config.Rank, "rank", 0, "LoRA's rank (default 128 or 16)")
+	flags.Float64Var(&config.Alpha, "alpha", 0, "LoRA's alpha (default twice the rank)")
 	flags.Float64Var(&config.Dropout, "dropout", 0, "dropout on LoRA's input (default 0.05 or 0)")
 	flags.IntVar(&config.MaxLength, "max-length", 0, "the most tokens in a sample, with its images (default 2048)")
 	flags.BoolVar(&config.SplitImages, "split-images", false, "also show SmolVLM each image in tiles (default true for sft)")

@@ -53,14 +53,17 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	name := options.Model
 	for _, a := range adapters {
-		options.Model = cmp.Or(options.Model, a.Config.Base)
+		name = cmp.Or(name, a.Config.Base)
 	}
-	if options.Model == "" {
+	if name == "" {
 		return nil, errors.New("no model was named, and no adapter records one")
 	}
-	m, err := model.Open(ctx, options.Model, options.Log)
-	if err != nil {
+	m, err := model.Open(ctx, name, options.Log)
+	if err != nil && options.Model == "" {
+		return nil, fmt.Errorf("%w\nThat is the base that the adapter records. If it has moved, name it with --model", err)
+	} else if err != nil {
 		return nil, err
 	}
 	e := &Engine{model: m}

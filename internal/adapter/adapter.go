@@ -20,9 +20,11 @@ const FormatVersion = 1
 // BoxConvention is how prompts write a box: left, right, top and bottom, from 0 to 1 on the picture the encoder sees.
 const BoxConvention = "lrtb-unit-view"
 
+// WeightsFile is the file of an adapter that holds its tensors.
+const WeightsFile = "adapter_model.safetensors"
+
 const (
 	configFile   = "adapter_config.json"
-	weightsFile  = "adapter_model.safetensors"
 	manifestFile = "fovea.json"
 	peftPrefix   = "base_model.model."
 )
@@ -81,6 +83,9 @@ func Find(path string) ([]string, error) {
 			found = append(found, ofRun)
 		}
 	}
+	if _, err := os.Stat(filepath.Join(path, "checkpoints")); found == nil && err == nil {
+		return nil, fmt.Errorf("the run in %s has not finished: resume it, or name one of the folders in its checkpoints/", path)
+	}
 	if found == nil {
 		return nil, fmt.Errorf("%s holds no adapter: there is no %s in it or in its subfolders", path, configFile)
 	}
@@ -101,7 +106,7 @@ func Read(dir string) (*Adapter, error) {
 	if err := a.readManifest(); err != nil {
 		return nil, err
 	}
-	weights, err := safetensors.Open(filepath.Join(dir, weightsFile))
+	weights, err := safetensors.Open(filepath.Join(dir, WeightsFile))
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +142,7 @@ func (a *Adapter) Write(dir string) error {
 	return errors.Join(
 		writeJSON(filepath.Join(dir, configFile), a.Config),
 		writeJSON(filepath.Join(dir, manifestFile), a.Manifest),
-		safetensors.WriteFile(filepath.Join(dir, weightsFile), weights, map[string]string{"format": "pt"}),
+		safetensors.WriteFile(filepath.Join(dir, WeightsFile), weights, map[string]string{"format": "pt"}),
 	)
 }
 

@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"golang.org/x/sys/unix"
 )
 
 // Key names an entry. It must be a hash of everything that decides the entry's bytes.
@@ -27,7 +29,8 @@ type Cache struct {
 	spare []fs.FileInfo // entries that this run does not need, oldest first
 }
 
-// Open returns the cache in dir, for a run that will ask for the wanted keys.
+// Open returns the cache in dir, for a run that will ask for the wanted keys. It holds at most
+// limit bytes, and grows by at most half the disk's free space.
 //
 // When the cache is full, other runs' entries make way and this run's stay: an epoch visits every
 // image before any repeats, so evicting the least recently used would never hit.
@@ -52,6 +55,11 @@ func Open(dir string, limit int64, wanted []Key) (*Cache, error) {
 			}
 		}
 	}
+	var disk unix.Statfs_t
+	if err := unix.Statfs(dir, &disk); err != nil {
+		return nil, err
+	}
+	c.room = min(c.room, int64(disk.Bavail)*disk.Bsize/2) // checkpoints may need the same disk
 	slices.SortFunc(c.spare, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	return c, nil
 }
@@ -83,8 +91,8 @@ func (c *Cache) Put(key Key, data []byte) {
 	path := filepath.Join(c.dir, key.String())
 	stored := binary.LittleEndian.AppendUint32(slices.Clip(data), crc32.ChecksumIEEE(data))
 	if err := os.WriteFile(path, stored, 0o600); err != nil {
-		_ = os.Remove(path)
-		c.room, c.spare = 0, nil // the disk may be full, and checkpoints matter more
+		_ = os.RemoveAll(c.dir) // the disk may be full, and checkpoints matter more
+		c.room, c.spare = 0, nil
 		return
 	}
 	c.room -= size

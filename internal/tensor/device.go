@@ -49,6 +49,7 @@ func Open(name string) (*Device, error) {
 	}()
 	err = d.Run(func() {
 		libtch.AtGradSetEnabled(0)
+		aten.AvoidCuDNNAttention()
 		// GOMAXPROCS knows a container's CPU quota, and libtorch does not.
 		d.threads = aten.LimitThreads(runtime.GOMAXPROCS(0))
 	})
@@ -95,7 +96,7 @@ func (d *Device) String() string {
 	return fmt.Sprintf("cuda:%d", d.index)
 }
 
-// FastestDType is bfloat16 where the hardware multiplies it natively, and float32 elsewhere.
+// FastestDType is bfloat16 on a GPU and on a CPU that multiplies it natively, and float32 elsewhere.
 func (d *Device) FastestDType() DType {
 	if !d.IsCPU() || cpu.X86.HasAVX512BF16 {
 		return BFloat16

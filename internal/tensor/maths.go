@@ -140,5 +140,14 @@ func (d *Device) NewMask(dtype DType, queries, keys int, visible func(query, key
 // Attend is scaled dot-product attention on [batch, heads, tokens, head size].
 // Groups of query heads share a key head when there are fewer of those.
 func Attend(q, k, v Tensor, mask Mask) Tensor {
-	return q.apply(attention, k, v, mask.bias, nil, mask.causal, nil, q.Size(1) != k.Size(1))
+	group := q.Size(1) / k.Size(1)
+	if group > 1 && mask.bias.Exists() { // CUDA's fused kernels take a mask or shared heads, but not both
+		k, v, group = k.repeatHeads(group), v.repeatHeads(group), 1
+	}
+	return q.apply(attention, k, v, mask.bias, nil, mask.causal, nil, group > 1)
+}
+
+func (t Tensor) repeatHeads(times int) Tensor {
+	shape := t.Shape()
+	return t.Unsqueeze(2).Expand(-1, -1, times, -1, -1).Reshape(shape[0], -1, shape[2], shape[3])
 }

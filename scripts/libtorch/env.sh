@@ -103,7 +103,10 @@ root=$(locate "$LIBTORCH")
 tools=$(toolchain)
 
 printf 'export CGO_ENABLED=1\n'
-[ "${CXX:-}" = "$tools/cxx" ] || printf 'export FOVEA_CXX=%q\n' "${CXX:-c++}"
+case ${CXX:-} in
+*/fovea/toolchain-*/cxx) ;; # these variables are already set, and the wrapper must not call itself
+*) printf 'export FOVEA_CXX=%q\n' "${CXX:-c++}" ;;
+esac
 printf 'export CXX=%q\n' "$tools/cxx"
 printf 'export CGO_CXXFLAGS=%q\n' "-O2 -isystem $root/include -isystem $root/include/torch/csrc/api/include"
 # libtorch.so is what loads CUDA, and no symbol refers to it, so it must be kept by name. The empty

@@ -71,6 +71,8 @@ void fovea_set_grad(void* tensor, void* grad) {
 
 void fovea_seed(uint64_t seed) { at::manual_seed(seed); }
 
+void fovea_avoid_cudnn_attention() { at::globalContext().setSDPUseCuDNN(false); }
+
 int fovea_limit_threads(int most) {
   if (at::get_num_threads() > most) at::set_num_threads(most);
   return at::get_num_threads();

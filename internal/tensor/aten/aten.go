@@ -52,6 +52,9 @@ func SetGrad(tensor, grad libtch.Ctensor) {
 // Seed restarts the random generators of all devices.
 func Seed(seed uint64) { C.fovea_seed(C.uint64_t(seed)) }
 
+// AvoidCuDNNAttention keeps attention off cuDNN, which builds a plan for each new sequence length.
+func AvoidCuDNNAttention() { C.fovea_avoid_cudnn_attention() }
+
 // LimitThreads caps the threads that CPU operators use, and returns their number.
 func LimitThreads(most int) int { return int(C.fovea_limit_threads(C.int(most))) }
 
