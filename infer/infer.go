@@ -15,7 +15,7 @@ import (
 // DefaultMaxTokens bounds an answer whose request sets no bound.
 const DefaultMaxTokens = 256
 
-// Base, as a request's adapter, asks for the base model alone.
+// Base is the adapter name that asks for the base model alone.
 const Base = "base"
 
 // Generator answers requests.

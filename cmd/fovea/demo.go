@@ -128,14 +128,14 @@ func heldOutPair(data string) ([]dataset.Example, error) {
 
 // fovea shows a command and runs it.
 func (d *demo) fovea(arguments ...string) error {
-	shown := "fovea"
+	shown := []string{"$ fovea"}
 	for _, argument := range arguments {
 		if strings.ContainsAny(argument, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
 			argument = "'" + strings.ReplaceAll(argument, "'", `'\''`) + "'"
 		}
-		shown += " " + argument
+		shown = append(shown, argument)
 	}
-	fmt.Fprintf(d.cmd.OutOrStdout(), "\n$ %s\n", shown)
+	fmt.Fprintf(d.cmd.OutOrStdout(), "\n%s\n", strings.Join(shown, " "))
 	root := newRoot()
 	root.SetArgs(arguments)
 	return root.ExecuteContext(d.cmd.Context())

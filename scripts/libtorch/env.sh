@@ -109,7 +109,7 @@ case ${CXX:-} in
 esac
 printf 'export CXX=%q\n' "$tools/cxx"
 printf 'export CGO_CXXFLAGS=%q\n' "-O2 -isystem $root/include -isystem $root/include/torch/csrc/api/include"
-# libtorch.so is what loads CUDA, and no symbol refers to it, so it must be kept by name. The empty
+# libtorch.so is what loads CUDA, and no symbol refers to it, so --no-as-needed must keep it. The empty
 # archives come before libtorch's folder: the CUDA libraries they stand for load through libtorch.so.
 printf 'export CGO_LDFLAGS=%q\n' \
-  "-L$tools -L$root/lib -Wl,-rpath,$root/lib -Wl,--allow-shlib-undefined -Wl,--no-as-needed -ltorch"
+  "-L$tools -L$root/lib -Wl,-rpath,$root/lib -Wl,--allow-shlib-undefined -Wl,--no-as-needed"
