@@ -4,7 +4,9 @@ SHELL := bash
 export LIBTORCH CUDA
 
 with_libtorch = variables=$$(scripts/libtorch/env.sh) && eval "$$variables" &&
-with_tools = tools=$$(scripts/tools.sh $(1)) && PATH=$$tools:$$PATH &&
+with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
+# pip's wheels would otherwise load the system's C++ library first, which can be too old for conda-forge's torch.
+python = tools=$$(scripts/tools.sh python) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
 
 .PHONY: build test demo lint bench interop fixtures env
 
@@ -20,19 +22,19 @@ demo: build
 	@bin/fovea demo $(if $(COCO),--coco "$(COCO)") $(if $(IMAGES),--images "$(IMAGES)") $(if $(MODEL),--model "$(MODEL)")
 
 lint:
-	@$(with_libtorch) $(call with_tools,linters) golangci-lint run && CGO_ENABLED=0 go vet ./cmd/... && ruff check && ruff format --check && mypy
+	@$(with_libtorch) $(with_linters) golangci-lint run && CGO_ENABLED=0 go vet ./cmd/... && ruff check && ruff format --check && mypy
 
 # Times training and decoding beside transformers + PEFT. ARGS=--help lists the options.
 bench: build
-	@$(call with_tools,python) python -m scripts.bench $(ARGS)
+	@$(python) -m scripts.bench $(ARGS)
 
 # Checks that PEFT and Hugging Face datasets read what Fovea writes.
 interop: build
-	@$(call with_tools,python) python -m scripts.interop $(ARGS)
+	@$(python) -m scripts.interop $(ARGS)
 
 # Regenerates the tests' reference files from transformers, PEFT, Pillow and pyarrow.
 fixtures:
-	@$(call with_tools,python) for name in tokenizer prompt picture parquet models; do python -m scripts.fixtures.$$name; done
+	@for name in tokenizer models prompt picture parquet; do $(python) -m scripts.fixtures.$$name; done
 
 # Prints the variables that plain go commands need: eval "$(make -s env)"
 env:
