@@ -38,7 +38,7 @@ func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Res
 
 	var result infer.Result
 	err = m.Device.Run(func() {
-		m.Device.Scope(func() {
+		m.Device.Infer(func() {
 			s := sequence{model: m, adapter: v.adapter, cache: m.NewKVCache(len(rendered.IDs) + limit)}
 			logProbs := s.prefill(rendered, pixels)
 			prefilled := time.Now()

@@ -181,6 +181,12 @@ func (d *Device) WithGrad(body func()) {
 	body()
 }
 
+// Infer is [Device.Scope] for work that no backward pass will follow. It spares each operation autograd's bookkeeping.
+func (d *Device) Infer(body func()) {
+	defer aten.EnterInference()()
+	d.Scope(body)
+}
+
 // A mark is a height of the device's stacks of live objects.
 type mark struct{ tensors, values int }
 

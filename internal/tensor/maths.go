@@ -1,16 +1,21 @@
 package tensor
 
-import "github.com/sugarme/gotch/libtch"
+import (
+	"math"
+
+	"github.com/sugarme/gotch/libtch"
+)
 
 var (
-	addProduct = named("aten::addmm_")
-	attention  = named("aten::scaled_dot_product_attention")
-	gelu       = named("aten::gelu")
-	layerNorm  = named("aten::layer_norm")
-	linear     = named("aten::linear")
-	nllLoss    = named("aten::nll_loss")
-	rmsNorm    = named("aten::rms_norm")
-	scale      = named("aten::mul.Scalar")
+	addProduct   = named("aten::addmm_")
+	addScaledMul = named("aten::addcmul")
+	attention    = named("aten::scaled_dot_product_attention")
+	gelu         = named("aten::gelu")
+	layerNorm    = named("aten::layer_norm")
+	linear       = named("aten::linear")
+	nllLoss      = named("aten::nll_loss")
+	rmsNorm      = named("aten::rms_norm")
+	scale        = named("aten::mul.Scalar")
 
 	tanhApproximation = constant("tanh")
 )
@@ -65,7 +70,15 @@ func (t Tensor) SiLU() Tensor { return t.unary(libtch.AtgSilu) }
 func (t Tensor) GELU() Tensor { return t.apply(gelu) }
 
 // TanhGELU returns GELU's approximation by tanh.
-func (t Tensor) TanhGELU() Tensor { return t.apply(gelu, tanhApproximation) }
+func (t Tensor) TanhGELU() Tensor {
+	if !t.device.IsCPU() || t.DType() != Float32 || libtch.AtRequiresGrad(t.handle) {
+		return t.apply(gelu, tanhApproximation)
+	}
+	// (1 + tanh u) / 2 is sigmoid 2u, which a CPU works out several times faster.
+	slope := float32(2 * math.Sqrt(2/math.Pi))
+	x := t.device.FromFloats([]float32{slope}).apply(addScaledMul, t, t, float64(slope)*0.044715)
+	return x.binary(libtch.AtgMul_, t).unary(libtch.AtgSigmoid_).binary(libtch.AtgMul_, t)
+}
 
 // QuickGELU returns CLIP's approximation of GELU, t × sigmoid(1.702 t).
 func (t Tensor) QuickGELU() Tensor { return t.Mul(t.Scale(1.702).unary(libtch.AtgSigmoid_)) }

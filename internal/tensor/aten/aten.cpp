@@ -4,6 +4,7 @@
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/from_blob.h>
+#include <c10/core/InferenceMode.h>
 #include <malloc.h>
 
 #include <climits>
@@ -68,6 +69,10 @@ fovea_outcome fovea_view_bytes(void* data, const int64_t* shape, int dims, int d
 void fovea_set_grad(void* tensor, void* grad) {
   static_cast<at::Tensor*>(tensor)->mutable_grad() = *static_cast<at::Tensor*>(grad);
 }
+
+void* fovea_enter_inference() { return new c10::InferenceMode(); }
+
+void fovea_leave_inference(void* guard) { delete static_cast<c10::InferenceMode*>(guard); }
 
 void fovea_seed(uint64_t seed) { at::manual_seed(seed); }
 

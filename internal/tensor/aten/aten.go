@@ -49,6 +49,12 @@ func SetGrad(tensor, grad libtch.Ctensor) {
 	C.fovea_set_grad(unsafe.Pointer(tensor), unsafe.Pointer(grad))
 }
 
+// EnterInference puts the calling OS thread in inference mode, until leave is called.
+func EnterInference() (leave func()) {
+	guard := C.fovea_enter_inference()
+	return func() { C.fovea_leave_inference(guard) }
+}
+
 // Seed restarts the random generators of all devices.
 func Seed(seed uint64) { C.fovea_seed(C.uint64_t(seed)) }
 

@@ -17,6 +17,8 @@ const void* fovea_find_operator(const char* name, const char* overload);
 fovea_outcome fovea_call(const void* op, void** arguments, int count);
 fovea_outcome fovea_view_bytes(void* data, const int64_t* shape, int dims, int dtype);
 void fovea_set_grad(void* tensor, void* grad);
+void* fovea_enter_inference(void);
+void fovea_leave_inference(void* guard);
 void fovea_seed(uint64_t seed);
 void fovea_avoid_cudnn_attention(void);
 int fovea_limit_threads(int most);
