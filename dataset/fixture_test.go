@@ -11,19 +11,13 @@ import (
 	"testing"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func writeFile(t *testing.T, path string, data []byte) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o777))
-	must(t, os.WriteFile(path, data, 0o666))
+	testkit.Check(os.MkdirAll(filepath.Dir(path), 0o777))
+	testkit.Check(os.WriteFile(path, data, 0o666))
 }
 
 // blankPNG returns a 200x100 image whose bytes depend on the shade.
@@ -32,7 +26,7 @@ func blankPNG(t *testing.T, shade int) []byte {
 	pixels := image.NewGray(image.Rect(0, 0, 200, 100))
 	pixels.Pix[0] = uint8(shade)
 	var encoded bytes.Buffer
-	must(t, png.Encode(&encoded, pixels))
+	testkit.Check(png.Encode(&encoded, pixels))
 	return encoded.Bytes()
 }
 
@@ -67,7 +61,7 @@ func readAll(t *testing.T, d *Dataset, split Split) []Example {
 	t.Helper()
 	var examples []Example
 	for example, err := range d.Rows(split) {
-		must(t, err)
+		testkit.Check(err)
 		examples = append(examples, example)
 	}
 	return examples
@@ -76,8 +70,8 @@ func readAll(t *testing.T, d *Dataset, split Split) []Example {
 func build(t *testing.T, options SwitchOptions) *Dataset {
 	t.Helper()
 	_, err := BuildSwitch(t.Context(), options)
-	must(t, err)
+	testkit.Check(err)
 	d, err := Open(options.Out)
-	must(t, err)
+	testkit.Check(err)
 	return d
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 // conversations writes a LLaVA record with id 7 for each list of image numbers.
@@ -31,7 +32,7 @@ func conversations(t *testing.T, records ...[]int) Options {
 
 func TestImportKeepsOrderAndMakesIDsUnique(t *testing.T) {
 	d, err := Import(t.Context(), conversations(t, []int{1}, nil, []int{2, 1}))
-	must(t, err)
+	testkit.Check(err)
 	var got []string
 	for _, example := range readAll(t, d, Train) {
 		got = append(got, fmt.Sprint(example.ID, " ", len(example.Images)))
@@ -46,7 +47,7 @@ func TestImportKeepsLinkedImagesInOneSplit(t *testing.T) {
 	options.ValShare = 0.5
 	for options.Seed = range uint64(5) {
 		d, err := Import(t.Context(), options)
-		must(t, err)
+		testkit.Check(err)
 		if train, val := d.Manifest.Counts[Train], d.Manifest.Counts[Val]; val.Rows != 4 || train.Images+val.Images != 4 {
 			t.Errorf("seed %d: got %+v", options.Seed, d.Manifest.Counts)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 // storedRows are the rows of scripts/fixtures/parquet.py.
@@ -33,14 +34,14 @@ func written(t *testing.T, examples []Example, embed bool) *Dataset {
 	t.Helper()
 	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{ImageRoot: "/photos"}}
 	_, err := writeSplit(t.Context(), filepath.Join(d.Dir, "train"), slices.Values(examples), embed)
-	must(t, err)
+	testkit.Check(err)
 	return d
 }
 
 func fromPyarrow(t *testing.T, name string) *Dataset {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", "pyarrow", name+".parquet"))
-	must(t, err)
+	testkit.Check(err)
 	d := &Dataset{Dir: t.TempDir()}
 	writeFile(t, filepath.Join(d.Dir, "train", "rows.parquet"), data)
 	return d
@@ -79,7 +80,7 @@ func TestLargeEmbeddedImagesAreStoredOncePerRowGroup(t *testing.T) {
 		t.Error("the images changed")
 	}
 	info, err := os.Stat(filepath.Join(d.Dir, "train", "part-00000.parquet"))
-	must(t, err)
+	testkit.Check(err)
 	if info.Size() > 19<<20 {
 		t.Errorf("two 9 MiB images take %d MiB", info.Size()>>20)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/protocol"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 // The types below read COCO and judge rows without the builder's code.
@@ -42,8 +43,8 @@ func loadTruth(t *testing.T, path string) map[string]*cocoTruth {
 		Annotations []cocoObject
 	}
 	data, err := os.ReadFile(path)
-	must(t, err)
-	must(t, json.Unmarshal(data, &file))
+	testkit.Check(err)
+	testkit.Check(json.Unmarshal(data, &file))
 	names, byID, byFile := map[int]string{}, map[int]*cocoTruth{}, map[string]*cocoTruth{}
 	for _, category := range file.Categories {
 		names[category.ID] = category.Name
@@ -121,16 +122,8 @@ func (c *cocoTruth) judge(example Example) error {
 	return nil
 }
 
-func realData(t *testing.T, path string) string {
-	root := os.Getenv("FOVEA_TESTDATA")
-	if root == "" {
-		t.Skip("set FOVEA_TESTDATA to test on real data")
-	}
-	return filepath.Join(root, "sources", path)
-}
-
 func TestRealCOCOLabelsFollowFromTheAnnotations(t *testing.T) {
-	options := SwitchOptions{EncoderSize: 336, Options: Options{Images: realData(t, "coco"), Out: t.TempDir()}}
+	options := SwitchOptions{EncoderSize: 336, Options: Options{Images: testkit.RealData(t, "sources", "coco"), Out: t.TempDir()}}
 	truth := map[string]*cocoTruth{}
 	for _, name := range []string{"instances_train2017.json", "instances_val2017.json"} {
 		path := filepath.Join(options.Images, "annotations", name)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/picture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 // randomImages gives each image two large objects, and every third a tiny one. Cats are the commonest.
@@ -115,7 +116,7 @@ func TestSwitchIsSeeded(t *testing.T) {
 		build(t, options)
 		for _, name := range []string{"train/part-00000.parquet", "val/part-00000.parquet"} {
 			data, err := os.ReadFile(filepath.Join(options.Out, name))
-			must(t, err)
+			testkit.Check(err)
 			all = append(all, data...)
 		}
 		return all
@@ -146,7 +147,7 @@ func TestIdenticalFilesShareASplit(t *testing.T) {
 func TestBadImagesAreListedOrReplaced(t *testing.T) {
 	options := annotate(t, randomImages(12)...)
 	whole := blankPNG(t, 0)
-	must(t, os.Remove(filepath.Join(options.Images, "0.png")))
+	testkit.Check(os.Remove(filepath.Join(options.Images, "0.png")))
 	writeFile(t, filepath.Join(options.Images, "1.png"), whole[:len(whole)/2])
 	writeFile(t, filepath.Join(options.Images, "2.png"), nil)
 

@@ -6,13 +6,13 @@ import (
 	"runtime/debug"
 	"testing"
 
-	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func residentBytes() int {
 	debug.FreeOSMemory()
 	var size, resident int
-	fixture.Must(fmt.Sscan(string(fixture.Must(os.ReadFile("/proc/self/statm"))), &size, &resident))
+	testkit.Must(fmt.Sscan(string(testkit.Must(os.ReadFile("/proc/self/statm"))), &size, &resident))
 	return resident * os.Getpagesize()
 }
 
@@ -20,7 +20,7 @@ func TestMemoryIsFlatOver500Steps(t *testing.T) {
 	tr := started(t, referenceRun(t, "smolvlm"))
 	runTo := func(step int) (live, resident int) {
 		tr.Steps = step
-		fixture.Check(tr.train(t.Context()))
+		testkit.Check(tr.train(t.Context()))
 		return tr.model.Device.Live(), residentBytes()
 	}
 	liveBefore, before := runTo(50)

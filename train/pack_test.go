@@ -7,7 +7,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fovea-vlm/fovea/internal/prompt"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
+
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 // TestEveryTargetSeesJustItsOwnRow packs rows over a tiny alphabet, so that they share prefixes of
 // every kind, and rebuilds each target's context from the attention rule alone.

@@ -20,6 +20,7 @@ import (
 	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 // importChat makes a dataset of the conversations and images in a folder like the reference's.
@@ -32,13 +33,13 @@ func importChat(t *testing.T, dir string, edit func(*dataset.Options)) string {
 	if edit != nil {
 		edit(&options)
 	}
-	return fixture.Must(dataset.Import(t.Context(), options)).Dir
+	return testkit.Must(dataset.Import(t.Context(), options)).Dir
 }
 
 // referenceRun returns the settings of the run that PEFT made.
 func referenceRun(t *testing.T, family string) Config {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	c := fixture.Must(Defaults(t.Context(), SFT, fixture.Model(family), nil))
+	c := testkit.Must(Defaults(t.Context(), SFT, fixture.Model(family), nil))
 	c.Data, c.Out, c.DType = []string{importChat(t, fixture.Parity(), nil)}, t.TempDir(), "float32"
 	c.InitAdapter, c.Shuffle = fixture.Parity(family, "adapter"), false
 	c.Steps, c.BatchSize, c.LR, c.ProjectorLR, c.WeightDecay, c.Warmup = 10, 4, 3e-3, 1e-3, 0.1, 0.2
@@ -46,9 +47,9 @@ func referenceRun(t *testing.T, family string) Config {
 }
 
 func readMetrics(c Config) (lines []metrics) {
-	for line := range bytes.Lines(fixture.Must(os.ReadFile(filepath.Join(c.Out, metricsFile)))) {
+	for line := range bytes.Lines(testkit.Must(os.ReadFile(filepath.Join(c.Out, metricsFile)))) {
 		lines = append(lines, metrics{})
-		fixture.Check(json.Unmarshal(line, &lines[len(lines)-1]))
+		testkit.Check(json.Unmarshal(line, &lines[len(lines)-1]))
 	}
 	return lines
 }
@@ -71,13 +72,13 @@ func TestTenStepsMatchPEFT(t *testing.T) {
 		// The first run fills the feature cache, the second reads it, and the third accumulates row by row.
 		for _, microBatchTokens := range []int{0, 0, 1} {
 			c.Out, c.MicroBatchTokens = t.TempDir(), microBatchTokens
-			fixture.Must(Run(t.Context(), c, nil))
+			testkit.Must(Run(t.Context(), c, nil))
 			losses, norms := readLosses(c)
-			fixture.Near(t, "losses", losses, want.Losses, fixture.Tolerance)
-			fixture.Near(t, "gradient norms", norms, want.GradNorms, fixture.Tolerance)
+			testkit.Near(t, "losses", losses, want.Losses, fixture.Tolerance)
+			testkit.Near(t, "gradient norms", norms, want.GradNorms, fixture.Tolerance)
 			got := trainedWeights(c)
 			for name := range wantWeights {
-				fixture.Near(t, name, got[name], wantWeights[name], fixture.Tolerance)
+				testkit.Near(t, name, got[name], wantWeights[name], fixture.Tolerance)
 			}
 			if len(got) != len(wantWeights) {
 				t.Errorf("saved %d tensors, and PEFT %d", len(got), len(wantWeights))
@@ -91,9 +92,9 @@ func TestSixteenBitTrainingFollowsFloat32(t *testing.T) {
 		for dtype, tolerance := range map[string]float64{"bfloat16": 0.05, "float16": 0.01} {
 			c := referenceRun(t, family)
 			c.DType = dtype
-			fixture.Must(Run(t.Context(), c, nil))
+			testkit.Must(Run(t.Context(), c, nil))
 			losses, _ := readLosses(c)
-			fixture.Near(t, dtype, losses, fixture.Read(family).Losses, tolerance)
+			testkit.Near(t, dtype, losses, fixture.Read(family).Losses, tolerance)
 		}
 	})
 }
@@ -102,8 +103,8 @@ func TestSixteenBitTrainingFollowsFloat32(t *testing.T) {
 func started(t *testing.T, c Config) *trainer {
 	tr := &trainer{Config: c, log: t.Output()}
 	t.Cleanup(tr.close)
-	fixture.Check(tr.open(t.Context()))
-	fixture.Check(tr.start())
+	testkit.Check(tr.open(t.Context()))
+	testkit.Check(tr.start())
 	return tr
 }
 
@@ -113,11 +114,11 @@ func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
 		gradients := func(batchSize int) (all []float32, tokens int) {
 			for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize)) {
 				tokens += len(p.input.IDs)
-				fixture.Check(tr.onDevice(t.Context(), err, func() {
+				testkit.Check(tr.onDevice(t.Context(), err, func() {
 					tr.accumulate(p, 1/countTargets(tr.corpus.train))
 				}))
 			}
-			fixture.Check(tr.model.Device.Run(func() {
+			testkit.Check(tr.model.Device.Run(func() {
 				for _, g := range tr.optimizer.groups {
 					all = append(all, g.grads.Floats()...)
 				}
@@ -127,7 +128,7 @@ func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
 		}
 		separate, separateTokens := gradients(1)
 		shared, sharedTokens := gradients(len(tr.corpus.train))
-		fixture.Near(t, "gradients", shared, separate, 1e-6)
+		testkit.Near(t, "gradients", shared, separate, 1e-6)
 		if slices.Max(separate) < 1e-2 || sharedTokens > separateTokens*2/3 {
 			t.Errorf("the largest gradient is %v, and sharing left %d of %d tokens", slices.Max(separate), sharedTokens, separateTokens)
 		}
@@ -136,24 +137,24 @@ func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
 
 func TestANewAdapterLearnsWhenToRefuse(t *testing.T) {
 	// The val split asks what the train split does, about a copy of each image with other bytes.
-	copied := fixture.Copy(t, fixture.Parity())
-	for _, path := range fixture.Must(filepath.Glob(filepath.Join(copied, "*.png"))) {
-		fixture.Check(os.WriteFile(path, append(fixture.Must(os.ReadFile(path)), 0), 0o666))
+	copied := testkit.Copy(t, fixture.Parity())
+	for _, path := range testkit.Must(filepath.Glob(filepath.Join(copied, "*.png"))) {
+		testkit.Check(os.WriteFile(path, append(testkit.Must(os.ReadFile(path)), 0), 0o666))
 	}
 	c := referenceRun(t, "smolvlm")
 	c.Data = append(c.Data, importChat(t, copied, func(o *dataset.Options) { o.ValShare, o.EmbedImages = 1, true }))
 	c.Role, c.InitAdapter, c.Shuffle, c.SplitImages = Switch, "", true, false
 	c.Steps, c.BatchSize, c.LR, c.ValidateEvery = 120, 10, 2e-2, 100
 
-	result := fixture.Must(Run(t.Context(), c, nil))
+	result := testkit.Must(Run(t.Context(), c, nil))
 	losses, _ := readLosses(c)
 	if v := result.Validation; v.Rows != 10 || v.Loss > losses[0]/2 || *v.Switch != (SwitchScores{1, 1, 1, 1}) {
 		t.Errorf("from a loss of %v, got %v", losses[0], v)
 	}
-	if lines := bytes.Count(fixture.Must(os.ReadFile(filepath.Join(c.Out, validationFile))), []byte("\n")); lines != 2 {
+	if lines := bytes.Count(testkit.Must(os.ReadFile(filepath.Join(c.Out, validationFile))), []byte("\n")); lines != 2 {
 		t.Errorf("%d validations were recorded", lines)
 	}
-	saved := fixture.Must(adapter.Read(result.Adapter))
+	saved := testkit.Must(adapter.Read(result.Adapter))
 	if m := saved.Manifest; m.Role != "switch" || m.SplitImages || m.Base.Name != c.Model || saved.Config.Scale() != 2 {
 		t.Errorf("saved %+v and %+v", m, saved.Config)
 	}
@@ -188,7 +189,7 @@ func (s stopAfter) Err() error {
 func TestAResumedRunIsTheSameRun(t *testing.T) {
 	whole := referenceRun(t, "llava")
 	whole.Device, whole.InitAdapter, whole.Shuffle, whole.Dropout, whole.SaveEvery = "cpu", "", true, 0.2, 2
-	fixture.Must(Run(t.Context(), whole, nil))
+	testkit.Must(Run(t.Context(), whole, nil))
 
 	pieces := whole
 	pieces.Out = t.TempDir()
@@ -199,9 +200,9 @@ func TestAResumedRunIsTheSameRun(t *testing.T) {
 	}
 	// As after a kill: the last checkpoint was never renamed into place, and the metrics have run ahead.
 	checkpoints := filepath.Join(pieces.Out, checkpointsDir)
-	fixture.Check(os.Rename(filepath.Join(checkpoints, "step-000000007"), filepath.Join(checkpoints, ".step-000000007.tmp-ABCDEFGH")))
+	testkit.Check(os.Rename(filepath.Join(checkpoints, "step-000000007"), filepath.Join(checkpoints, ".step-000000007.tmp-ABCDEFGH")))
 	var log strings.Builder
-	fixture.Must(Run(t.Context(), pieces, &log))
+	testkit.Must(Run(t.Context(), pieces, &log))
 
 	if !strings.Contains(log.String(), "Resuming after step 6") {
 		t.Errorf("the log is %q", log.String())
@@ -212,7 +213,7 @@ func TestAResumedRunIsTheSameRun(t *testing.T) {
 	if !cmp.Equal(trainedWeights(whole), trainedWeights(pieces)) {
 		t.Error("the weights differ")
 	}
-	if kept := fixture.Must(os.ReadDir(checkpoints)); len(kept) != keptCheckpoints {
+	if kept := testkit.Must(os.ReadDir(checkpoints)); len(kept) != keptCheckpoints {
 		t.Errorf("kept %v", kept)
 	}
 
@@ -223,8 +224,8 @@ func TestTheSeedDecidesTheDropout(t *testing.T) {
 	a.Steps, a.Dropout = 2, 0.2
 	b := a
 	b.Out, b.Seed = t.TempDir(), 1
-	fixture.Must(Run(t.Context(), a, nil))
-	fixture.Must(Run(t.Context(), b, nil))
+	testkit.Must(Run(t.Context(), a, nil))
+	testkit.Must(Run(t.Context(), b, nil))
 	if cmp.Equal(trainedWeights(a), trainedWeights(b)) {
 		t.Error("two seeds give the same weights")
 	}
@@ -233,25 +234,25 @@ func TestTheSeedDecidesTheDropout(t *testing.T) {
 func TestADamagedCheckpointIsNeverResumedFrom(t *testing.T) {
 	c := referenceRun(t, "llava")
 	c.SaveEvery = 4
-	fixture.Must(Run(t.Context(), c, nil))
+	testkit.Must(Run(t.Context(), c, nil))
 	damage := func(step string) {
-		fixture.Check(os.RemoveAll(filepath.Join(c.Out, adapterDir)))
+		testkit.Check(os.RemoveAll(filepath.Join(c.Out, adapterDir)))
 		path := filepath.Join(c.Out, checkpointsDir, step, optimizerFile)
-		data := fixture.Must(os.ReadFile(path))
+		data := testkit.Must(os.ReadFile(path))
 		data[len(data)-1] ^= 1
-		fixture.Check(os.WriteFile(path, data, 0o666))
+		testkit.Check(os.WriteFile(path, data, 0o666))
 	}
 
 	damage("step-000000008")
 	var log strings.Builder
-	fixture.Must(Run(t.Context(), c, &log))
+	testkit.Must(Run(t.Context(), c, &log))
 	if !strings.Contains(log.String(), "Resuming after step 4") {
 		t.Errorf("the log is %q", log.String())
 	}
 	damage("step-000000004")
 	damage("step-000000008")
 	_, err := Run(t.Context(), c, nil)
-	fixture.Mentions(t, err, "every checkpoint is damaged")
+	testkit.Mentions(t, err, "every checkpoint is damaged")
 }
 
 func TestADivergedRunLeavesNoAdapter(t *testing.T) {
@@ -270,47 +271,47 @@ func TestAFolderServesOneRun(t *testing.T) {
 	c := referenceRun(t, "llava")
 	running := started(t, c)
 	_, err := Run(t.Context(), c, nil)
-	fixture.Mentions(t, err, "another process")
+	testkit.Mentions(t, err, "another process")
 	running.run.close()
 
-	fixture.Must(Run(t.Context(), c, nil))
+	testkit.Must(Run(t.Context(), c, nil))
 	before := trainedWeights(c)
 	changed := c
 	changed.LR, changed.Data = 1e-3, append(slices.Clone(c.Data), c.Data...)
 	_, err = Run(t.Context(), changed, nil)
-	fixture.Mentions(t, err, "lr was 0.003, and is now 0.001", "data_digest was")
-	fixture.Must(Run(t.Context(), c, nil))
+	testkit.Mentions(t, err, "lr was 0.003, and is now 0.001", "data_digest was")
+	testkit.Must(Run(t.Context(), c, nil))
 	if len(readMetrics(c)) != c.Steps || !cmp.Equal(before, trainedWeights(c)) {
 		t.Error("a finished run was changed")
 	}
 
 	c.Out = c.Data[0]
 	_, err = Run(t.Context(), c, nil)
-	fixture.Mentions(t, err, "is not a run")
+	testkit.Mentions(t, err, "is not a run")
 }
 
 func TestBadRowsAreAllNamedBeforeStepOne(t *testing.T) {
-	images := fixture.Copy(t, fixture.Parity())
-	fixture.Replace(filepath.Join(images, "chat.jsonl"), "A yellow bird.", strings.Repeat("A yellow bird. ", 200))
+	images := testkit.Copy(t, fixture.Parity())
+	testkit.Replace(filepath.Join(images, "chat.jsonl"), "A yellow bird.", strings.Repeat("A yellow bird. ", 200))
 	c := referenceRun(t, "llava")
 	c.Data, c.Out = []string{importChat(t, images, nil)}, filepath.Join(t.TempDir(), "run")
-	fixture.Check(os.Remove(filepath.Join(images, "tall.png")))
-	fixture.Check(os.Truncate(filepath.Join(images, "square.png"), 100))
+	testkit.Check(os.Remove(filepath.Join(images, "tall.png")))
+	testkit.Check(os.Truncate(filepath.Join(images, "square.png"), 100))
 
 	_, err := Run(t.Context(), c, nil)
-	fixture.Mentions(t, err, "7 of 10 rows", c.Data[0], "tall.png: no such file", "square.png: corrupt image", "max_length is 512", "--images")
+	testkit.Mentions(t, err, "7 of 10 rows", c.Data[0], "tall.png: no such file", "square.png: corrupt image", "max_length is 512", "--images")
 	if _, err := os.Stat(c.Out); err == nil {
 		t.Error("the run's folder was made")
 	}
 
 	c.SkipInvalid, c.Steps = true, 0
-	fixture.Must(Run(t.Context(), c, nil))
+	testkit.Must(Run(t.Context(), c, nil))
 	if lines := readMetrics(c); len(lines) != 1 || lines[0].Samples != 3 {
 		t.Errorf("one epoch of the good rows gave %+v", lines)
 	}
 
 	c.Out, c.Images = t.TempDir(), fixture.Parity()
-	fixture.Must(Run(t.Context(), c, nil))
+	testkit.Must(Run(t.Context(), c, nil))
 	if lines := readMetrics(c); lines[len(lines)-1].Samples != 9 {
 		t.Errorf("with the images found again, got %+v", lines)
 	}
@@ -330,7 +331,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		c := referenceRun(t, "llava")
 		spoil(&c)
 		_, err := Run(t.Context(), c, nil)
-		fixture.Mentions(t, err, phrase)
+		testkit.Mentions(t, err, phrase)
 	}
 }
 
@@ -338,12 +339,12 @@ func TestALossThatIsNotFiniteNeverReachesTheWeights(t *testing.T) {
 	tr := started(t, referenceRun(t, "llava"))
 	var before []float32
 	lora, projector := tr.optimizer.groups[0], tr.optimizer.groups[1]
-	fixture.Check(tr.model.Device.Run(func() {
+	testkit.Check(tr.model.Device.Run(func() {
 		before = lora.weights.Floats()
 		projector.weights.CopyFrom(projector.weights.Scale(math.Inf(1)))
 	}))
-	fixture.Mentions(t, tr.train(t.Context()), "step 3", "not finite", fmt.Sprint(tr.corpus.train[8]))
-	fixture.Check(tr.model.Device.Run(func() { fixture.Near(t, "weights", lora.weights.Floats(), before, 0) }))
+	testkit.Mentions(t, tr.train(t.Context()), "step 3", "not finite", fmt.Sprint(tr.corpus.train[8]))
+	testkit.Check(tr.model.Device.Run(func() { testkit.Near(t, "weights", lora.weights.Floats(), before, 0) }))
 	if lines := readMetrics(tr.Config); len(lines) != 2 || lines[1].Loss != nil {
 		t.Errorf("recorded %+v", lines)
 	}
@@ -352,5 +353,5 @@ func TestALossThatIsNotFiniteNeverReachesTheWeights(t *testing.T) {
 func TestThePapersRecipeIsTheDefaultFor7B(t *testing.T) {
 	r := recipeFor(Switch, 6_476_005_376)
 	got := []float64{float64(r.Rank), r.Dropout, r.LR, r.ProjectorLR, float64(r.BatchSize), r.Warmup, r.ClipNorm, r.WeightDecay}
-	fixture.Near(t, "recipe", got, []float64{128, 0.05, 2e-4, 2e-5, 128, 0.03, 1, 0}, 0)
+	testkit.Near(t, "recipe", got, []float64{128, 0.05, 2e-4, 2e-5, 128, 0.03, 1, 0}, 0)
 }

@@ -14,16 +14,17 @@ import (
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/picture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func open(t *testing.T, options Options) *Engine {
-	e := fixture.Must(Open(t.Context(), options))
+	e := testkit.Must(Open(t.Context(), options))
 	t.Cleanup(e.Close)
 	return e
 }
 
 func referenceRequest() infer.Request {
-	request := infer.Ask(fixture.Question, fixture.Must(picture.Open(fixture.Parity("wide.png"))))
+	request := infer.Ask(fixture.Question, testkit.Must(picture.Open(fixture.Parity("wide.png"))))
 	request.MaxTokens = 8
 	return request
 }
@@ -41,11 +42,11 @@ func TestAnswersMatchTransformersWithAdaptersTakingTurns(t *testing.T) {
 			var streamed strings.Builder
 			request.OnText = func(piece string) { streamed.WriteString(piece) }
 			requests.Go(func() {
-				got := fixture.Must(e.Generate(t.Context(), request))
+				got := testkit.Must(e.Generate(t.Context(), request))
 				if !slices.Equal(got.PromptTokenIDs, want.PromptTokenIDs) || !slices.Equal(got.TokenIDs, want.TokenIDs) {
 					t.Errorf("%s: got %+v, want %+v", name, got, want)
 				}
-				fixture.Near(t, name, got.LogProbs, want.LogProbs, fixture.Tolerance)
+				testkit.Near(t, name, got.LogProbs, want.LogProbs, fixture.Tolerance)
 				if got.Answer == "" || streamed.String() != got.Answer || got.StopReason != infer.Length {
 					t.Errorf("%s: streamed %q for %+v", name, streamed.String(), got)
 				}
@@ -56,7 +57,7 @@ func TestAnswersMatchTransformersWithAdaptersTakingTurns(t *testing.T) {
 			t.Errorf("%d tensors are live, from %d", e.model.Device.Live(), live)
 		}
 		_, err := e.Generate(t.Context(), referenceRequest())
-		fixture.Mentions(t, err, "needs one adapter", "by-name")
+		testkit.Mentions(t, err, "needs one adapter", "by-name")
 	})
 }
 
@@ -65,8 +66,8 @@ func TestSixteenBitTypesStayClose(t *testing.T) {
 		want := fixture.Read(family).Answers["adapter"]
 		for dtype, tolerance := range map[string]float64{"bfloat16": 0.1, "float16": 0.02} {
 			e := open(t, Options{Model: fixture.Model(family), Adapters: []string{fixture.Parity(family, "adapter")}, DType: dtype})
-			got := fixture.Must(e.Generate(t.Context(), referenceRequest()))
-			fixture.Near(t, dtype, got.LogProbs[:1], want.LogProbs[:1], tolerance)
+			got := testkit.Must(e.Generate(t.Context(), referenceRequest()))
+			testkit.Near(t, dtype, got.LogProbs[:1], want.LogProbs[:1], tolerance)
 		}
 	})
 }
@@ -74,9 +75,9 @@ func TestSixteenBitTypesStayClose(t *testing.T) {
 func TestEveryStopTokenOfTheGenerationConfigEndsTheAnswer(t *testing.T) {
 	want := fixture.Read("llava").Answers["base"].TokenIDs
 	want = want[:slices.Index(want, want[3])+1]
-	dir := fixture.Copy(t, fixture.Model("llava"))
-	fixture.Replace(filepath.Join(dir, "generation_config.json"), `"eos_token_id": 2`, fmt.Sprintf(`"eos_token_id": [2, %d]`, want[len(want)-1]))
-	got := fixture.Must(open(t, Options{Model: dir, DType: "float32"}).Generate(t.Context(), referenceRequest()))
+	dir := testkit.Copy(t, fixture.Model("llava"))
+	testkit.Replace(filepath.Join(dir, "generation_config.json"), `"eos_token_id": 2`, fmt.Sprintf(`"eos_token_id": [2, %d]`, want[len(want)-1]))
+	got := testkit.Must(open(t, Options{Model: dir, DType: "float32"}).Generate(t.Context(), referenceRequest()))
 	if !slices.Equal(got.TokenIDs, want) || got.StopReason != infer.EndOfTurn {
 		t.Errorf("got %+v, want tokens %v", got, want)
 	}
@@ -87,7 +88,7 @@ func TestSamplingIsSeeded(t *testing.T) {
 	sample := func(seed uint64) []int {
 		request := referenceRequest()
 		request.Temperature, request.Seed = 1, seed
-		return fixture.Must(e.Generate(t.Context(), request)).TokenIDs
+		return testkit.Must(e.Generate(t.Context(), request)).TokenIDs
 	}
 	if first := sample(1); !slices.Equal(first, sample(1)) || slices.Equal(first, sample(2)) {
 		t.Error("the seed does not decide the answer")
@@ -107,7 +108,7 @@ func TestFailedRequestsLeaveTheEngineAsItWas(t *testing.T) {
 		request := referenceRequest()
 		spoil(&request)
 		_, err := e.Generate(t.Context(), request)
-		fixture.Mentions(t, err, phrase)
+		testkit.Mentions(t, err, phrase)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -116,7 +117,7 @@ func TestFailedRequestsLeaveTheEngineAsItWas(t *testing.T) {
 	if _, err := e.Generate(ctx, request); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled request gave %v", err)
 	}
-	got := fixture.Must(e.Generate(t.Context(), referenceRequest()))
+	got := testkit.Must(e.Generate(t.Context(), referenceRequest()))
 	if want := fixture.Read("llava").Answers["base"].TokenIDs; !slices.Equal(got.TokenIDs, want) || e.model.Device.Live() != live {
 		t.Errorf("got %v, want %v; %d tensors are live, from %d", got.TokenIDs, want, e.model.Device.Live(), live)
 	}
@@ -127,7 +128,7 @@ func TestAnAnswerEndsWhereTheContextDoes(t *testing.T) {
 	request := referenceRequest()
 	request.MaxTokens = 1 << 40
 	e.model.Decoder.Context = len(fixture.Read("llava").Answers["base"].PromptTokenIDs) + 3
-	if got := fixture.Must(e.Generate(t.Context(), request)); len(got.TokenIDs) != 3 || got.StopReason != infer.Length {
+	if got := testkit.Must(e.Generate(t.Context(), request)); len(got.TokenIDs) != 3 || got.StopReason != infer.Length {
 		t.Errorf("got %+v", got)
 	}
 }

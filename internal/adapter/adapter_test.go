@@ -10,15 +10,16 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func TestWhatIsWrittenReadsBack(t *testing.T) {
 	for _, name := range []string{"adapter", "by-name"} {
-		want := fixture.Must(Read(fixture.Parity("llava", name)))
+		want := testkit.Must(Read(fixture.Parity("llava", name)))
 		want.Dir = t.TempDir()
 		want.Manifest = &Manifest{Version: FormatVersion, Role: "switch", Base: Base{"a/b", "00"}, SplitImages: true}
-		fixture.Check(want.Write(want.Dir))
-		if diff := cmp.Diff(want, fixture.Must(Read(want.Dir))); diff != "" {
+		testkit.Check(want.Write(want.Dir))
+		if diff := cmp.Diff(want, testkit.Must(Read(want.Dir))); diff != "" {
 			t.Error(diff)
 		}
 	}
@@ -26,7 +27,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 
 func TestScale(t *testing.T) {
 	plain, stabilized := Config{Rank: 4, Alpha: 12}, Config{Rank: 2, Alpha: 3, RankStabilized: true}
-	fixture.Near(t, "scales", []float64{plain.Scale(), stabilized.Scale()}, []float64{3, 3 / math.Sqrt2}, 1e-12)
+	testkit.Near(t, "scales", []float64{plain.Scale(), stabilized.Scale()}, []float64{3, 3 / math.Sqrt2}, 1e-12)
 }
 
 func TestSettingsThatChangeTheMathsAreRefused(t *testing.T) {
@@ -40,18 +41,18 @@ func TestSettingsThatChangeTheMathsAreRefused(t *testing.T) {
 		"use_next_years_idea":       {`{`, `{"use_next_years_idea": true,`},
 		"r must be":                 {`"r": 4`, `"r": 0`},
 	} {
-		dir := fixture.Copy(t, fixture.Parity("llava", "adapter"))
-		fixture.Replace(filepath.Join(dir, configFile), edit[0], edit[1])
+		dir := testkit.Copy(t, fixture.Parity("llava", "adapter"))
+		testkit.Replace(filepath.Join(dir, configFile), edit[0], edit[1])
 		_, err := Read(dir)
-		fixture.Mentions(t, err, configFile, phrase)
+		testkit.Mentions(t, err, configFile, phrase)
 	}
 }
 
 func TestANewerManifestIsRefused(t *testing.T) {
-	dir := fixture.Copy(t, fixture.Parity("llava", "adapter"))
-	fixture.Check(writeJSON(filepath.Join(dir, manifestFile), Manifest{Version: FormatVersion + 1}))
+	dir := testkit.Copy(t, fixture.Parity("llava", "adapter"))
+	testkit.Check(writeJSON(filepath.Join(dir, manifestFile), Manifest{Version: FormatVersion + 1}))
 	_, err := Read(dir)
-	fixture.Mentions(t, err, "newer Fovea")
+	testkit.Mentions(t, err, "newer Fovea")
 }
 
 func TestTargets(t *testing.T) {
@@ -64,7 +65,7 @@ func TestTargets(t *testing.T) {
 		{Targets{Pattern: `^(?!.*vision).*\.q_proj`}, []string{"model.text.q_proj"}},
 		{Targets{Pattern: `q_proj|lm_head`}, []string{"lm_head"}},
 	} {
-		if got := fixture.Must(c.targets.Select(paths)); !slices.Equal(got, c.want) {
+		if got := testkit.Must(c.targets.Select(paths)); !slices.Equal(got, c.want) {
 			t.Errorf("%+v selects %v, want %v", c.targets, got, c.want)
 		}
 	}
@@ -73,18 +74,18 @@ func TestTargets(t *testing.T) {
 func TestFind(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, dir := range []string{"runs/a/adapter", "runs/b", "runs/.staged", "runs/a/checkpoints/step-1"} {
-		fixture.Check(os.MkdirAll(dir, 0o777))
-		fixture.Check(os.WriteFile(filepath.Join(dir, configFile), nil, 0o666))
+		testkit.Check(os.MkdirAll(dir, 0o777))
+		testkit.Check(os.WriteFile(filepath.Join(dir, configFile), nil, 0o666))
 	}
 	for path, want := range map[string][]string{
 		"runs":   {"runs/a/adapter", "runs/b"},
 		"runs/a": {"runs/a/adapter"},
 		"runs/b": {"runs/b"},
 	} {
-		if got := fixture.Must(Find(path)); !slices.Equal(got, want) {
+		if got := testkit.Must(Find(path)); !slices.Equal(got, want) {
 			t.Errorf("Find(%s) = %v, want %v", path, got, want)
 		}
 	}
 	_, err := Find(t.TempDir())
-	fixture.Mentions(t, err, "holds no adapter")
+	testkit.Mentions(t, err, "holds no adapter")
 }

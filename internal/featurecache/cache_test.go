@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func entry(n byte) []byte { return bytes.Repeat([]byte{n}, 96) } // 100 bytes on disk
@@ -18,7 +18,7 @@ func fill(dir string, wanted ...byte) (held []byte) {
 	for _, n := range wanted {
 		keys = append(keys, Key{n})
 	}
-	c := fixture.Must(Open(dir, 300, keys))
+	c := testkit.Must(Open(dir, 300, keys))
 	for _, n := range wanted {
 		if c.Get(Key{n}) == nil {
 			c.Put(Key{n}, entry(n))
@@ -44,11 +44,11 @@ func TestAFullCacheKeepsThisRunsEntries(t *testing.T) {
 
 func TestADamagedEntryIsAMiss(t *testing.T) {
 	dir := t.TempDir()
-	c, path := fixture.Must(Open(dir, 300, nil)), filepath.Join(dir, Key{1}.String())
+	c, path := testkit.Must(Open(dir, 300, nil)), filepath.Join(dir, Key{1}.String())
 	c.Put(Key{1}, entry(1))
-	whole := fixture.Must(os.ReadFile(path))
+	whole := testkit.Must(os.ReadFile(path))
 	for _, damaged := range [][]byte{nil, whole[:50], make([]byte, len(whole)), append([]byte{9}, whole[1:]...)} {
-		fixture.Check(os.WriteFile(path, damaged, 0o600))
+		testkit.Check(os.WriteFile(path, damaged, 0o600))
 		if got := c.Get(Key{1}); got != nil {
 			t.Errorf("got %v from %v", got, damaged)
 		}

@@ -1,22 +1,17 @@
 package geom
 
 import (
-	"flag"
 	"image"
 	"image/color"
 	"testing"
 
 	"github.com/disintegration/imaging"
 	"pgregory.net/rapid"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	flag.Parse()
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1") // repeatable, unless -rapid.seed asks for other cases
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 const width, height = 40, 20
 

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func (f *fakeHub) weightsBlob() string { return f.cache.blob(f.etag("model.safetensors")) }
@@ -44,9 +46,9 @@ func TestResumeFromAnEarlierRun(t *testing.T) {
 			if test.ignoreRange {
 				f.serveWeights = func(w http.ResponseWriter, _ *http.Request, _ int) { _, _ = io.WriteString(w, testWeights) }
 			}
-			check(writeFile(f.weightsBlob()+".incomplete", test.left))
+			testkit.Check(writeFile(f.weightsBlob()+".incomplete", test.left))
 			var log strings.Builder
-			f.wantSnapshot(t, must(f.client.resolve(t.Context(), mainBranch, &log)), allFiles...)
+			f.wantSnapshot(t, testkit.Must(f.client.resolve(t.Context(), mainBranch, &log)), allFiles...)
 
 			if got := f.takeRanges(); !slices.Equal(got, test.want) {
 				t.Errorf("asked for %q, want %q", got, test.want)
@@ -61,7 +63,7 @@ func TestResumeFromAnEarlierRun(t *testing.T) {
 func TestADownloadThatAdvancesOutlastsItsBreaks(t *testing.T) {
 	f := newFakeHub(t, nil)
 	f.serveWeights = func(w http.ResponseWriter, r *http.Request, _ int) { sendSome(w, r, 1000) }
-	f.wantSnapshot(t, must(f.client.resolve(t.Context(), mainBranch, nil)), allFiles...)
+	f.wantSnapshot(t, testkit.Must(f.client.resolve(t.Context(), mainBranch, nil)), allFiles...)
 	if ranges := f.takeRanges(); len(ranges) != 10 || ranges[9] != "bytes=9000-" {
 		t.Errorf("asked for %q", ranges)
 	}
@@ -78,7 +80,7 @@ func TestAStalledDownloadIsResumed(t *testing.T) {
 		sendSome(w, r, 1000)
 		<-r.Context().Done()
 	}
-	f.wantSnapshot(t, must(f.client.resolve(t.Context(), mainBranch, nil)), allFiles...)
+	f.wantSnapshot(t, testkit.Must(f.client.resolve(t.Context(), mainBranch, nil)), allFiles...)
 	if ranges := f.takeRanges(); !slices.Contains(ranges, "bytes=1000-") {
 		t.Errorf("asked for %q", ranges)
 	}
@@ -127,7 +129,7 @@ func TestConcurrentCallersDownloadOnce(t *testing.T) {
 	}
 	var callers sync.WaitGroup
 	for range 3 {
-		callers.Go(func() { f.wantSnapshot(t, must(Resolve(t.Context(), testRepo, nil)), allFiles...) })
+		callers.Go(func() { f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), allFiles...) })
 	}
 	callers.Wait()
 	if ranges := f.takeRanges(); len(ranges) != 1 {

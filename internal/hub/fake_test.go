@@ -17,6 +17,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 const (
@@ -61,7 +63,7 @@ func newFakeHub(t *testing.T, files map[string]string) *fakeHub {
 
 	clearEnvironment(t)
 	t.Setenv("HF_ENDPOINT", f.hub.URL)
-	f.client = must(clientFromEnvironment())
+	f.client = testkit.Must(clientFromEnvironment())
 	f.client.firstBackoff = time.Millisecond
 	f.cache = newRepoCache(f.client.cacheDir, testRepo)
 	return f
@@ -97,7 +99,7 @@ func (f *fakeHub) list(w http.ResponseWriter, r *http.Request) {
 	for name := range f.files {
 		siblings = append(siblings, map[string]string{"rfilename": name})
 	}
-	must(w.Write(must(json.Marshal(map[string]any{"sha": testCommit, "siblings": siblings}))))
+	testkit.Must(w.Write(testkit.Must(json.Marshal(map[string]any{"sha": testCommit, "siblings": siblings}))))
 }
 
 func (f *fakeHub) redirect(w http.ResponseWriter, r *http.Request) {
@@ -159,9 +161,9 @@ func (f *fakeHub) takeRanges() (ranges []string) {
 func (f *fakeHub) wantSnapshot(t *testing.T, dir string, names ...string) {
 	t.Helper()
 	var got []string
-	for _, entry := range must(os.ReadDir(dir)) {
+	for _, entry := range testkit.Must(os.ReadDir(dir)) {
 		got = append(got, entry.Name())
-		if string(must(os.ReadFile(filepath.Join(dir, entry.Name())))) != f.files[entry.Name()] {
+		if string(testkit.Must(os.ReadFile(filepath.Join(dir, entry.Name())))) != f.files[entry.Name()] {
 			t.Errorf("%s has the wrong content", entry.Name())
 		}
 	}
@@ -181,17 +183,6 @@ func refuse(status int, code string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("X-Error-Code", code)
 		w.WriteHeader(status)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
 	}
 }
 

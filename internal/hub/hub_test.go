@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 var (
@@ -16,26 +17,23 @@ var (
 	allFiles   = []string{"config.json", "model.safetensors", "tokenizer.json"}
 )
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // a seed on the command line still wins
-	m.Run()
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 func TestDownloadFollowsTheCacheLayout(t *testing.T) {
 	f := newFakeHub(t, nil)
 	var log strings.Builder
-	dir := must(Resolve(t.Context(), testRepo, &log))
+	dir := testkit.Must(Resolve(t.Context(), testRepo, &log))
 
 	root := filepath.Join(os.Getenv("HOME"), ".cache/huggingface/hub/models--owner--model")
 	if dir != filepath.Join(root, "snapshots", testCommit) {
 		t.Errorf("resolved to %s", dir)
 	}
 	f.wantSnapshot(t, dir, allFiles...)
-	if ref := string(must(os.ReadFile(filepath.Join(root, "refs/main")))); ref != testCommit {
+	if ref := string(testkit.Must(os.ReadFile(filepath.Join(root, "refs/main")))); ref != testCommit {
 		t.Errorf("main is %q", ref)
 	}
 	for _, name := range allFiles {
-		if target := must(os.Readlink(filepath.Join(dir, name))); target != "../../blobs/"+f.etag(name) {
+		if target := testkit.Must(os.Readlink(filepath.Join(dir, name))); target != "../../blobs/"+f.etag(name) {
 			t.Errorf("%s links to %s", name, target)
 		}
 	}
@@ -45,7 +43,7 @@ func TestDownloadFollowsTheCacheLayout(t *testing.T) {
 
 	f.takeRequests()
 	for _, name := range []string{testRepo, testRepo + "@" + testCommit} {
-		if again := must(Resolve(t.Context(), name, nil)); again != dir || len(f.takeRequests()) > 0 {
+		if again := testkit.Must(Resolve(t.Context(), name, nil)); again != dir || len(f.takeRequests()) > 0 {
 			t.Errorf("%s resolved to %s the second time, or used the network", name, again)
 		}
 	}
@@ -60,7 +58,7 @@ func TestOnlyNeededFilesAreFetched(t *testing.T) {
 		"consolidated.safetensors": "", "pytorch_model.bin": "", "pytorch_model.bin.index.json": "",
 		"onnx/config.json": "", "model.onnx": "", "README.md": "",
 	})
-	f.wantSnapshot(t, must(Resolve(t.Context(), testRepo+"@refs/pr/1", nil)),
+	f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo+"@refs/pr/1", nil)),
 		"1.safetensors", "2 #.safetensors", "chat_template.jinja", "config.json", "empty.json", "model.safetensors.index.json")
 	if commit := f.cache.commitOf("refs/pr/1"); commit != testCommit {
 		t.Errorf("the revision was saved as %q", commit)
@@ -69,10 +67,10 @@ func TestOnlyNeededFilesAreFetched(t *testing.T) {
 
 func TestADeletedBlobIsFetchedAgain(t *testing.T) {
 	f := newFakeHub(t, nil)
-	must(Resolve(t.Context(), testRepo, nil))
+	testkit.Must(Resolve(t.Context(), testRepo, nil))
 	for _, name := range allFiles {
-		check(os.Remove(f.cache.blob(f.etag(name))))
-		f.wantSnapshot(t, must(Resolve(t.Context(), testRepo, nil)), allFiles...)
+		testkit.Check(os.Remove(f.cache.blob(f.etag(name))))
+		f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), allFiles...)
 	}
 }
 
@@ -81,15 +79,15 @@ func TestSnapshotFromPython(t *testing.T) {
 	leftByPython := func(t *testing.T) *fakeHub {
 		f := newFakeHub(t, nil)
 		for _, name := range allFiles[:2] {
-			check(writeFile(f.cache.blob(f.etag(name)), f.files[name]))
-			check(f.cache.link(testCommit, name, f.etag(name)))
+			testkit.Check(writeFile(f.cache.blob(f.etag(name)), f.files[name]))
+			testkit.Check(f.cache.link(testCommit, name, f.etag(name)))
 		}
-		check(f.cache.setRef("main", testCommit))
+		testkit.Check(f.cache.setRef("main", testCommit))
 		return f
 	}
 	t.Run("is completed", func(t *testing.T) {
 		f := leftByPython(t)
-		f.wantSnapshot(t, must(Resolve(t.Context(), testRepo, nil)), allFiles...)
+		f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), allFiles...)
 		if ranges := f.takeRanges(); len(ranges) > 0 || !f.cache.isComplete(testCommit) {
 			t.Errorf("weights were fetched again (%q), or the snapshot is not marked", ranges)
 		}
@@ -97,7 +95,7 @@ func TestSnapshotFromPython(t *testing.T) {
 	t.Run("serves offline", func(t *testing.T) {
 		f := leftByPython(t)
 		t.Setenv("HF_HUB_OFFLINE", "yes")
-		f.wantSnapshot(t, must(Resolve(t.Context(), testRepo, nil)), allFiles[:2]...)
+		f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), allFiles[:2]...)
 		_, err := Resolve(t.Context(), "owner/other", nil)
 		wantError(t, err, "HF_HUB_OFFLINE")
 		if len(f.takeRequests()) > 0 {
@@ -107,14 +105,14 @@ func TestSnapshotFromPython(t *testing.T) {
 	t.Run("serves when the Hub is down", func(t *testing.T) {
 		f := leftByPython(t)
 		f.hub.Config.Handler = refuse(503, "")
-		f.wantSnapshot(t, must(Resolve(t.Context(), testRepo, nil)), allFiles[:2]...)
+		f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), allFiles[:2]...)
 	})
 }
 
 func TestTokenGoesOnlyToTheHub(t *testing.T) {
 	f := newFakeHub(t, nil)
 	t.Setenv("HF_TOKEN", "secret")
-	must(Resolve(t.Context(), testRepo, nil))
+	testkit.Must(Resolve(t.Context(), testRepo, nil))
 	want := map[string]string{f.hub.URL: "Bearer secret", f.storage.URL: ""}
 	seen := map[string]bool{}
 	for _, r := range f.takeRequests() {
@@ -131,8 +129,8 @@ func TestTokenGoesOnlyToTheHub(t *testing.T) {
 func TestFolders(t *testing.T) {
 	f := newFakeHub(t, nil)
 	t.Chdir(t.TempDir())
-	check(writeFile(testRepo+"/config.json", "{}"))
-	if dir := must(Resolve(t.Context(), testRepo, nil)); dir != must(filepath.Abs(testRepo)) {
+	testkit.Check(writeFile(testRepo+"/config.json", "{}"))
+	if dir := testkit.Must(Resolve(t.Context(), testRepo, nil)); dir != testkit.Must(filepath.Abs(testRepo)) {
 		t.Errorf("resolved to %s", dir)
 	}
 	_, err := Resolve(t.Context(), testRepo+"/config.json", nil)
@@ -182,8 +180,8 @@ func TestAcceptedNamesStayInsideTheirCache(t *testing.T) {
 func TestEnvironment(t *testing.T) {
 	clearEnvironment(t)
 	home := os.Getenv("HOME")
-	check(writeFile(filepath.Join(home, "hf/token"), "saved\n"))
-	check(writeFile(filepath.Join(home, "elsewhere"), "moved"))
+	testkit.Check(writeFile(filepath.Join(home, "hf/token"), "saved\n"))
+	testkit.Check(writeFile(filepath.Join(home, "elsewhere"), "moved"))
 
 	// Each variable overrides those before it.
 	for _, step := range []struct{ variable, value, cache, token string }{
@@ -194,13 +192,13 @@ func TestEnvironment(t *testing.T) {
 		{"HF_TOKEN", "given", "models", "given"},
 	} {
 		t.Setenv(step.variable, step.value)
-		if c := must(clientFromEnvironment()); c.cacheDir != filepath.Join(home, step.cache) || c.token != step.token {
+		if c := testkit.Must(clientFromEnvironment()); c.cacheDir != filepath.Join(home, step.cache) || c.token != step.token {
 			t.Errorf("with %s, the cache is %s and the token %q", step.variable, c.cacheDir, c.token)
 		}
 	}
 
 	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "300")
-	if timeout := must(clientFromEnvironment()).stallTimeout; timeout != 5*time.Minute {
+	if timeout := testkit.Must(clientFromEnvironment()).stallTimeout; timeout != 5*time.Minute {
 		t.Errorf("the timeout is %s", timeout)
 	}
 	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "soon")

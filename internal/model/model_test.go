@@ -17,21 +17,22 @@ import (
 	"github.com/fovea-vlm/fovea/internal/prompt"
 	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/tensor"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func open(t *testing.T, dir string) *Model {
-	m := fixture.Must(Open(t.Context(), dir, nil))
+	m := testkit.Must(Open(t.Context(), dir, nil))
 	t.Cleanup(m.Close)
 	return m
 }
 
 // lastLogits returns the logits of the last 16 tokens of the reference's prompt.
 func lastLogits(m *Model, a *adapter.Adapter) (logits []float32) {
-	img := fixture.Must(picture.Open(fixture.Parity("wide.png")))
+	img := testkit.Must(picture.Open(fixture.Parity("wide.png")))
 	var grid prompt.Grid
 	grid.Rows, grid.Cols = m.Preprocessor.Grid(img.Rect.Dx(), img.Rect.Dy())
-	rendered := fixture.Must(m.Prompts.Inference([]chat.Message{chat.Ask(1, fixture.Question)}, []prompt.Grid{grid}))
-	fixture.Check(m.Device.Run(func() {
+	rendered := testkit.Must(m.Prompts.Inference([]chat.Message{chat.Ask(1, fixture.Question)}, []prompt.Grid{grid}))
+	testkit.Check(m.Device.Run(func() {
 		var patches nn.Adapter
 		if a != nil {
 			patches = m.LoadAdapter(a)
@@ -48,47 +49,47 @@ func TestLogitsMatchTransformersAndPEFT(t *testing.T) {
 		want := fixture.Floats(fixture.Parity(family, "logits.safetensors"))
 		for _, use := range []tensor.Use{tensor.Training, tensor.Decoding} {
 			m := open(t, fixture.Model(family))
-			fixture.Check(m.Place("auto", "float32"))
-			fixture.Check(m.Load(use))
+			testkit.Check(m.Place("auto", "float32"))
+			testkit.Check(m.Load(use))
 			for _, name := range []string{"adapter", "by-name"} {
-				a := fixture.Must(adapter.Read(fixture.Parity(family, name)))
-				fixture.Check(m.Fit(a))
-				fixture.Near(t, name, lastLogits(m, a), want[name], fixture.Tolerance)
+				a := testkit.Must(adapter.Read(fixture.Parity(family, name)))
+				testkit.Check(m.Fit(a))
+				testkit.Near(t, name, lastLogits(m, a), want[name], fixture.Tolerance)
 			}
-			fixture.Near(t, "base", lastLogits(m, nil), want["base"], fixture.Tolerance)
+			testkit.Near(t, "base", lastLogits(m, nil), want["base"], fixture.Tolerance)
 		}
 	})
 }
 
 // rewritten returns a copy of a checkpoint with edited tensors, in one file.
 func rewritten(t *testing.T, family string, edit func(map[string]tensor.Stored)) string {
-	dir := fixture.Copy(t, fixture.Model(family))
-	files := fixture.Must(safetensors.OpenDir(fixture.Model(family)))
+	dir := testkit.Copy(t, fixture.Model(family))
+	files := testkit.Must(safetensors.OpenDir(fixture.Model(family)))
 	defer files.Close()
 	tensors := map[string]tensor.Stored{}
 	for _, name := range files.Names() {
 		tensors[name], _ = files.Get(name)
 	}
 	edit(tensors)
-	fixture.Check(os.Remove(filepath.Join(dir, safetensors.IndexFile)))
-	fixture.Check(safetensors.WriteFile(filepath.Join(dir, safetensors.SingleFile), tensors, nil))
+	testkit.Check(os.Remove(filepath.Join(dir, safetensors.IndexFile)))
+	testkit.Check(safetensors.WriteFile(filepath.Join(dir, safetensors.SingleFile), tensors, nil))
 	return dir
 }
 
 func TestLLaVAOpensUnderThePublishedNamesAndInFloat32(t *testing.T) {
-	d := fixture.Must(tensor.Open("cpu"))
+	d := testkit.Must(tensor.Open("cpu"))
 	defer d.Close()
 	m := open(t, rewritten(t, "llava", func(tensors map[string]tensor.Stored) {
 		for name, stored := range maps.Clone(tensors) {
 			delete(tensors, name)
 			name = strings.Replace(name, "vision_tower.", "vision_tower.vision_model.", 1)
-			fixture.Check(d.Run(func() { tensors[name] = d.Load(stored, tensor.Float32).Store() }))
+			testkit.Check(d.Run(func() { tensors[name] = d.Load(stored, tensor.Float32).Store() }))
 		}
 		tensors["vision_tower.vision_model.embeddings.position_ids"] = tensor.StoreBytes(make([]byte, 8), tensor.Int64, 1)
 	}))
-	fixture.Check(m.Place("auto", "float32"))
-	fixture.Check(m.Load(tensor.Decoding))
-	fixture.Near(t, "logits", lastLogits(m, nil), fixture.Floats(fixture.Parity("llava", "logits.safetensors"))["base"], fixture.Tolerance)
+	testkit.Check(m.Place("auto", "float32"))
+	testkit.Check(m.Load(tensor.Decoding))
+	testkit.Near(t, "logits", lastLogits(m, nil), fixture.Floats(fixture.Parity("llava", "logits.safetensors"))["base"], fixture.Tolerance)
 	if m.Fingerprint() != open(t, fixture.Model("llava")).Fingerprint() {
 		t.Error("the same weights have another fingerprint")
 	}
@@ -99,15 +100,15 @@ func TestATiedHeadIsTheEmbeddingTable(t *testing.T) {
 		tensors["lm_head.weight"] = tensors["model.text_model.embed_tokens.weight"]
 	})
 	tied := rewritten(t, "smolvlm", func(tensors map[string]tensor.Stored) { delete(tensors, "lm_head.weight") })
-	fixture.Replace(filepath.Join(tied, "config.json"), "\n  \"tie_word_embeddings\": false", "\n  \"tie_word_embeddings\": true")
+	testkit.Replace(filepath.Join(tied, "config.json"), "\n  \"tie_word_embeddings\": false", "\n  \"tie_word_embeddings\": true")
 	var logits [][]float32
 	for _, dir := range []string{tied, untied} {
 		m := open(t, dir)
-		fixture.Check(m.Place("auto", "float32"))
-		fixture.Check(m.Load(tensor.Training))
+		testkit.Check(m.Place("auto", "float32"))
+		testkit.Check(m.Load(tensor.Training))
 		logits = append(logits, lastLogits(m, nil))
 	}
-	fixture.Near(t, "logits", logits[0], logits[1], 0)
+	testkit.Near(t, "logits", logits[0], logits[1], 0)
 }
 
 func TestBadTensorsAreNamedTogether(t *testing.T) {
@@ -117,7 +118,7 @@ func TestBadTensorsAreNamedTogether(t *testing.T) {
 		tensors["model.text_model.norm.weight"] = tensor.StoreFloats([]float32{1, 2}, 2)
 		tensors["model.vision_model.post_layernorm.bias"] = tensor.StoreBytes(make([]byte, 16*8), tensor.Int64, 16)
 	}), nil)
-	fixture.Mentions(t, err,
+	testkit.Mentions(t, err,
 		"missing tensor model.text_model.layers.1.mlp.up_proj.weight",
 		"unused tensor model.extra.weight",
 		"model.text_model.norm.weight has shape [2], not [32]",
@@ -135,20 +136,17 @@ func TestSettingsThatChangeTheMathsAreRefused(t *testing.T) {
 		"do not describe a model":   {`"num_attention_heads": 4`, `"num_attention_heads": 0`},
 		"Fovea runs LLaVA-1.5 (\"l": {`"model_type": "llava"`, `"model_type": "blip"`},
 	} {
-		config := filepath.Join(fixture.Copy(t, fixture.Model("llava")), "config.json")
-		fixture.Replace(config, edit[0], edit[1])
+		config := filepath.Join(testkit.Copy(t, fixture.Model("llava")), "config.json")
+		testkit.Replace(config, edit[0], edit[1])
 		_, err := Open(t.Context(), filepath.Dir(config), nil)
-		fixture.Mentions(t, err, config, phrase)
+		testkit.Mentions(t, err, config, phrase)
 	}
 }
 
 func TestThePublishedLLaVAConfigIsSevenBillionWeights(t *testing.T) {
-	data := os.Getenv("FOVEA_TESTDATA")
-	if data == "" {
-		t.Skip("FOVEA_TESTDATA is not set")
-	}
+	data := testkit.RealData(t)
 	m := &Model{family: &llava, weights: nn.NewWeights(nil)}
-	fixture.Check(bindLLaVA(m, fixture.Must(os.ReadFile(filepath.Join(data, "tokenizers", "llava.config.json")))))
+	testkit.Check(bindLLaVA(m, testkit.Must(os.ReadFile(filepath.Join(data, "tokenizers", "llava.config.json")))))
 	got := []int{m.DecoderWeights(), m.Decoder.HeadSize, m.Decoder.Context, m.TokensPerTile(), m.tower.layers}
 	if want := []int{32 * (4*4096*4096 + 3*4096*11008), 128, 4096, 576, 23}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -180,24 +178,24 @@ func TestAdaptersThatDoNotFit(t *testing.T) {
 		"has shape [4 32], not [8 32]": func(a *adapter.Adapter) { a.Config.Rank = 8 },
 		"changes no layer":             func(a *adapter.Adapter) { *a = adapter.Adapter{} },
 		"q_proj.lora_A.weight has no place": func(a *adapter.Adapter) {
-			*a = *fixture.Must(adapter.Read(fixture.Parity("smolvlm", "adapter")))
+			*a = *testkit.Must(adapter.Read(fixture.Parity("smolvlm", "adapter")))
 		},
 	} {
-		a := fixture.Must(adapter.Read(fixture.Parity("llava", "adapter")))
+		a := testkit.Must(adapter.Read(fixture.Parity("llava", "adapter")))
 		spoil(a)
-		fixture.Mentions(t, m.Fit(a), "does not fit", phrase)
+		testkit.Mentions(t, m.Fit(a), "does not fit", phrase)
 	}
 }
 
 func TestAdaptersFromOlderTransformersFit(t *testing.T) {
-	a := fixture.Must(adapter.Read(fixture.Parity("llava", "adapter")))
+	a := testkit.Must(adapter.Read(fixture.Parity("llava", "adapter")))
 	names := slices.Sorted(maps.Keys(a.Weights))
 	older := strings.NewReplacer("model.language_model.", "language_model.model.", "model.multi_modal", "multi_modal")
 	for _, name := range names {
 		a.Weights[older.Replace(name)] = a.Weights[name]
 		delete(a.Weights, name)
 	}
-	fixture.Check(open(t, fixture.Model("llava")).Fit(a))
+	testkit.Check(open(t, fixture.Model("llava")).Fit(a))
 	if got := slices.Sorted(maps.Keys(a.Weights)); !slices.Equal(got, names) {
 		t.Errorf("got %v, want %v", got, names)
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/tensor"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 const heads, kvHeads, headSize = 4, 2, 6
@@ -62,9 +62,9 @@ func (x tokens) byDefinition(sees [][]int) []float32 {
 
 func onCPU(t *testing.T, job func(*tensor.Device)) {
 	t.Helper()
-	d := fixture.Must(tensor.Open("cpu"))
+	d := testkit.Must(tensor.Open("cpu"))
 	defer d.Close()
-	fixture.Check(d.Run(func() { job(d) }))
+	testkit.Check(d.Run(func() { job(d) }))
 }
 
 func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
@@ -79,7 +79,7 @@ func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
 		if got := forest.Positions(len(sees)); !slices.Equal(got, []int{0, 1, 2, 3, 2, 1, 0, 1}) {
 			t.Errorf("positions = %v", got)
 		}
-		fixture.Near(t, "attention", x.attend(d, forest, 0, len(sees)), x.byDefinition(sees), 1e-5)
+		testkit.Near(t, "attention", x.attend(d, forest, 0, len(sees)), x.byDefinition(sees), 1e-5)
 	})
 }
 
@@ -102,7 +102,7 @@ func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {
 			if !slices.Equal(positions, all) {
 				t.Errorf("positions = %v", positions)
 			}
-			fixture.Near(t, "attention", got, x.byDefinition(sees), 1e-5)
+			testkit.Near(t, "attention", got, x.byDefinition(sees), 1e-5)
 		})
 	}
 }
@@ -112,6 +112,6 @@ func TestRotaryTellsFarPositionsApartInBFloat16(t *testing.T) {
 		x := d.FromFloats([]float32{1, 0, 1, 0}, 2, 1, 2).To(tensor.BFloat16)
 		got := NewRotary(2, 10000).At(d, []int{256, 257}, tensor.BFloat16).Apply(x).Floats()
 		want := []float32{float32(math.Cos(256)), float32(math.Sin(256)), float32(math.Cos(257)), float32(math.Sin(257))}
-		fixture.Near(t, "rotation", got, want, 1.0/256)
+		testkit.Near(t, "rotation", got, want, 1.0/256)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"flag"
 	"image"
 	"image/color"
 	"image/gif"
@@ -20,28 +19,19 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/fovea-vlm/fovea/internal/safetensors"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // a seed on the command line still wins
-	m.Run()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 func fixture(name string) []byte {
-	return must(os.ReadFile(filepath.Join("testdata", name)))
+	return testkit.Must(os.ReadFile(filepath.Join("testdata", name)))
 }
 
 // references opens a file of arrays that scripts/fixtures/picture.py wrote.
 func references(t *testing.T, name string) *safetensors.Set {
 	t.Helper()
-	set := must(safetensors.Open(filepath.Join("testdata", name)))
+	set := testkit.Must(safetensors.Open(filepath.Join("testdata", name)))
 	t.Cleanup(func() { set.Close() })
 	if len(set.Names()) == 0 {
 		t.Fatalf("%s is empty", name)
@@ -66,11 +56,11 @@ func TestDecodeMatchesPillow(t *testing.T) {
 			size := image.Pt(want.Shape[1], want.Shape[0])
 			data := fixture("formats/" + name)
 
-			header := must(Measure(data))
-			if header.Width != size.X || header.Height != size.Y || header != must(Check(data)) {
-				t.Errorf("Measure = %+v, Check = %+v, want size %v", header, must(Check(data)), size)
+			header := testkit.Must(Measure(data))
+			if header.Width != size.X || header.Height != size.Y || header != testkit.Must(Check(data)) {
+				t.Errorf("Measure = %+v, Check = %+v, want size %v", header, testkit.Must(Check(data)), size)
 			}
-			img := must(Decode(data))
+			img := testkit.Must(Decode(data))
 			if img.Rect != (image.Rectangle{Max: size}) {
 				t.Fatalf("bounds = %v, want size %v", img.Rect, size)
 			}
@@ -198,11 +188,11 @@ func TestUnusualPixels(t *testing.T) {
 		want []color.NRGBA
 	}{
 		"16-bit grey is scaled": {
-			must(Decode(encode(t, func(w *bytes.Buffer) error { return png.Encode(w, deep) }))),
+			testkit.Must(Decode(encode(t, func(w *bytes.Buffer) error { return png.Encode(w, deep) }))),
 			[]color.NRGBA{{3, 3, 3, 255}},
 		},
 		"a GIF's frame keeps its place": {
-			must(Decode(encode(t, func(w *bytes.Buffer) error { return gif.EncodeAll(w, inset) }))),
+			testkit.Must(Decode(encode(t, func(w *bytes.Buffer) error { return gif.EncodeAll(w, inset) }))),
 			[]color.NRGBA{5: red},
 		},
 		"an index past the palette is black": {toNRGBA(pastPalette), []color.NRGBA{red, {A: 255}}},

@@ -16,6 +16,8 @@ import (
 
 	"github.com/disintegration/imaging"
 	"pgregory.net/rapid"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func TestPixelsMatchTransformers(t *testing.T) {
@@ -26,15 +28,15 @@ func TestPixelsMatchTransformers(t *testing.T) {
 		"smolvlm-unsplit":             LoadSmolVLM,
 		"smolvlm-unscaled":            LoadSmolVLM,
 	} {
-		p := must(load(filepath.Join("testdata", name)))
+		p := testkit.Must(load(filepath.Join("testdata", name)))
 		set := references(t, name+"/pixels.safetensors")
 		for _, scene := range set.Names() {
 			t.Run(name+"/"+scene, func(t *testing.T) {
 				entry, _ := set.Get(scene)
 				want := make([]float32, len(entry.Data)/4)
-				must(binary.Decode(entry.Data, binary.LittleEndian, want))
+				testkit.Must(binary.Decode(entry.Data, binary.LittleEndian, want))
 
-				got := p.Pixels(must(Decode(fixture("scenes/" + scene))))
+				got := p.Pixels(testkit.Must(Decode(fixture("scenes/" + scene))))
 				if len(got) != len(want) {
 					t.Fatalf("got %d values, want the shape %v", len(got), entry.Shape)
 				}
@@ -57,7 +59,7 @@ func TestLayoutsMatchTransformers(t *testing.T) {
 		p := Preprocessor{Split: true}
 		var size, scaled image.Point
 		var wantRows, wantCols int
-		must(fmt.Sscanf(line, "%d,%d,%d,%d,%d,%d,%d,%d",
+		testkit.Must(fmt.Sscanf(line, "%d,%d,%d,%d,%d,%d,%d,%d",
 			&p.LongestEdge, &p.Size, &size.X, &size.Y, &scaled.X, &scaled.Y, &wantRows, &wantCols))
 
 		rows, cols := p.Grid(size.X, size.Y)
@@ -99,7 +101,7 @@ func TestPixelsFillTheGrid(t *testing.T) {
 }
 
 func TestPixelsOfAViewEqualThoseOfItsCopy(t *testing.T) {
-	images := []*image.NRGBA{must(Decode(fixture("scenes/wide.png"))), must(Decode(fixture("scenes/alpha.png")))}
+	images := []*image.NRGBA{testkit.Must(Decode(fixture("scenes/wide.png"))), testkit.Must(Decode(fixture("scenes/alpha.png")))}
 	rapid.Check(t, func(t *rapid.T) {
 		p, img := anyPreprocessor(t), rapid.SampledFrom(images).Draw(t, "image")
 		before := slices.Clone(img.Pix)
@@ -124,9 +126,9 @@ func TestPaddingALongStripTakesLittleMemory(t *testing.T) {
 }
 
 func TestPreprocessorSurvivesJSON(t *testing.T) {
-	want := must(LoadLLaVA("testdata/llava"))
+	want := testkit.Must(LoadLLaVA("testdata/llava"))
 	var got Preprocessor
-	if err := json.Unmarshal(must(json.Marshal(want)), &got); err != nil || got != want {
+	if err := json.Unmarshal(testkit.Must(json.Marshal(want)), &got); err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }
@@ -139,7 +141,7 @@ func BenchmarkDecodeAndPixels(b *testing.B) {
 	split := smolVLM
 	split.Split = true
 
-	scene := must(Decode(fixture("scenes/wide.png")))
+	scene := testkit.Must(Decode(fixture("scenes/wide.png")))
 	for _, size := range []image.Point{{640, 480}, {4000, 3000}} {
 		var photo bytes.Buffer
 		if err := jpeg.Encode(&photo, imaging.Resize(scene, size.X, size.Y, imaging.Linear), nil); err != nil {
@@ -148,7 +150,7 @@ func BenchmarkDecodeAndPixels(b *testing.B) {
 		for name, p := range map[string]Preprocessor{"llava": llava, "smolvlm": smolVLM, "smolvlm-split": split} {
 			b.Run(fmt.Sprintf("%dx%d/%s", size.X, size.Y, name), func(b *testing.B) {
 				for b.Loop() {
-					p.Pixels(must(Decode(photo.Bytes())))
+					p.Pixels(testkit.Must(Decode(photo.Bytes())))
 				}
 			})
 		}

@@ -2,7 +2,6 @@ package prompt_test
 
 import (
 	"encoding/json"
-	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/internal/prompt"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
@@ -21,24 +21,14 @@ const tokensPerTile = 4
 
 var templates = map[string]prompt.Template{"llava": prompt.VicunaV1, "smolvlm": prompt.SmolVLM}
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // a seed on the command line still wins
-	os.Exit(m.Run())
-}
-
-func must(t rapid.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 func load(t testing.TB, family string) (*prompt.Builder, *tokenizer.Tokenizer) {
 	t.Helper()
 	tok, err := tokenizer.Load(filepath.Join("..", "..", "testdata", "models", family))
-	must(t, err)
+	testkit.Check(err)
 	builder, err := prompt.NewBuilder(templates[family], tok, tokensPerTile)
-	must(t, err)
+	testkit.Check(err)
 	return builder, tok
 }
 
@@ -51,8 +41,8 @@ func TestMatchesTheProcessors(t *testing.T) {
 		Inference, Training []int
 	}
 	data, err := os.ReadFile("testdata/processors.json")
-	must(t, err)
-	must(t, json.Unmarshal(data, &recorded))
+	testkit.Check(err)
+	testkit.Check(json.Unmarshal(data, &recorded))
 	for family := range templates {
 		builder, _ := load(t, family)
 		if len(recorded[family]) == 0 {
@@ -61,12 +51,12 @@ func TestMatchesTheProcessors(t *testing.T) {
 		for _, want := range recorded[family] {
 			t.Run(family+"/"+want.Name, func(t *testing.T) {
 				training, err := builder.Training(want.Messages, want.Images)
-				must(t, err)
+				testkit.Check(err)
 				if diff := cmp.Diff(want.Training, training.IDs); diff != "" {
 					t.Errorf("training (-want +got):\n%s", diff)
 				}
 				inference, err := builder.Inference(want.Messages[:len(want.Messages)-1], want.Images)
-				must(t, err)
+				testkit.Check(err)
 				if diff := cmp.Diff(want.Inference, inference.IDs); diff != "" {
 					t.Errorf("inference (-want +got):\n%s", diff)
 				}
@@ -118,14 +108,14 @@ func TestEachAnswerFollowsItsInferencePrompt(t *testing.T) {
 		rapid.Check(t, func(t *rapid.T) {
 			messages, images := drawConversation(t, template)
 			training, err := builder.Training(messages, images)
-			must(t, err)
+			testkit.Check(err)
 			spans, end := training.Supervised, 0
 			for i, message := range messages {
 				if message.Role != chat.Assistant {
 					continue
 				}
 				inference, err := builder.Inference(messages[:i], images[:chat.CountImages(messages[:i])])
-				must(t, err)
+				testkit.Check(err)
 				if !slices.Equal(inference.IDs, training.IDs[:spans[0].Start]) || len(inference.Supervised) > 0 {
 					t.Fatalf("%s: inference %v does not lead to answer %v of %v", family, inference, spans[0], training.IDs)
 				}
@@ -153,7 +143,7 @@ func TestTilesAreExactlyTheImageTokens(t *testing.T) {
 		rapid.Check(t, func(t *rapid.T) {
 			messages, images := drawConversation(t, template)
 			got, err := builder.Training(messages, images)
-			must(t, err)
+			testkit.Check(err)
 			var want []prompt.Span
 			for i := 0; i < len(got.IDs); i++ {
 				if got.IDs[i] == builder.ImageToken() {
@@ -179,7 +169,7 @@ func BenchmarkTraining(b *testing.B) {
 		b.Run(family, func(b *testing.B) {
 			for b.Loop() {
 				_, err := builder.Training(messages, []prompt.Grid{{}})
-				must(b, err)
+				testkit.Check(err)
 			}
 		})
 	}

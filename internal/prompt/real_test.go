@@ -10,29 +10,27 @@ import (
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/internal/prompt"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
 // The ids are LlavaProcessor's with LLaVA-1.5's tokenizer. Note the space token, 29871, on both
 // sides of the image.
 func TestRealLLaVA(t *testing.T) {
-	root := os.Getenv("FOVEA_TESTDATA")
-	if root == "" {
-		t.Skip("FOVEA_TESTDATA is not set")
-	}
+	root := testkit.RealData(t)
 	dir := t.TempDir()
 	for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} {
 		data, err := os.ReadFile(filepath.Join(root, "tokenizers", "llava."+name))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+		testkit.Check(err)
+		testkit.Check(os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}
 	tok, err := tokenizer.Load(dir)
-	must(t, err)
+	testkit.Check(err)
 	builder, err := prompt.NewBuilder(prompt.VicunaV1, tok, 576)
-	must(t, err)
+	testkit.Check(err)
 	messages := []chat.Message{chat.Ask(1, "What color is the cat?"), chat.Reply("The cat is red.")}
 	got, err := builder.Training(messages, []prompt.Grid{{}})
-	must(t, err)
+	testkit.Check(err)
 
 	want := prompt.Prompt{
 		IDs: slices.Concat(

@@ -1,21 +1,16 @@
 package protocol
 
 import (
-	"flag"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	flag.Parse()
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		_ = seed.Value.Set("1") // repeatable, unless -rapid.seed asks for other cases
-	}
-	m.Run()
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 func TestRefusalText(t *testing.T) {
 	got := Refusal{Missing: []string{"cup", "skis"}, Clues: []string{Clue("skis", true, "next to", "desk")}}.String()

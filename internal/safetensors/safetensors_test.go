@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"flag"
 	"maps"
 	"os"
 	"path/filepath"
@@ -15,12 +14,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // a seed on the command line still wins
-	m.Run()
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 // raw returns a file with the given header and a body of zeros.
 func raw(header string, bodyLength int) string {

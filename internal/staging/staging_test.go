@@ -6,23 +6,18 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func holding(name string) func(string) error {
 	return func(tmp string) error { return os.WriteFile(filepath.Join(tmp, name), nil, 0o666) }
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantEntries(t *testing.T, dir string, want ...string) {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	testkit.Check(err)
 	var got []string
 	for _, entry := range entries {
 		got = append(got, entry.Name())
@@ -35,7 +30,7 @@ func wantEntries(t *testing.T, dir string, want ...string) {
 func TestWriteDirReplacesOnlyOnSuccess(t *testing.T) {
 	parent := filepath.Join(t.TempDir(), "new")
 	final := filepath.Join(parent, "out")
-	must(t, WriteDir(final, holding("first")))
+	testkit.Check(WriteDir(final, holding("first")))
 
 	diskFull := errors.New("disk full")
 	err := WriteDir(final, func(tmp string) error { return errors.Join(holding("half")(tmp), diskFull) })
@@ -44,14 +39,14 @@ func TestWriteDirReplacesOnlyOnSuccess(t *testing.T) {
 	}
 	wantEntries(t, final, "first")
 
-	must(t, WriteDir(final+"/", holding("second")))
+	testkit.Check(WriteDir(final+"/", holding("second")))
 	wantEntries(t, final, "second")
 	wantEntries(t, parent, "out")
 }
 
 func TestWriteDirRestoresWhenTheRenameFails(t *testing.T) {
 	final := filepath.Join(t.TempDir(), "out")
-	must(t, WriteDir(final, holding("first")))
+	testkit.Check(WriteDir(final, holding("first")))
 	if replace(final, final+".vanished") == nil {
 		t.Error("a missing folder was moved into place")
 	}
@@ -60,14 +55,14 @@ func TestWriteDirRestoresWhenTheRenameFails(t *testing.T) {
 
 func TestWriteDirFollowsALink(t *testing.T) {
 	target, link := t.TempDir(), filepath.Join(t.TempDir(), "link")
-	must(t, os.Symlink(target, link))
-	must(t, WriteDir(link, holding("file")))
+	testkit.Check(os.Symlink(target, link))
+	testkit.Check(WriteDir(link, holding("file")))
 	wantEntries(t, target, "file")
 }
 
 func TestWriteDirKeepsAFile(t *testing.T) {
 	dir := t.TempDir()
-	must(t, holding("notes")(dir))
+	testkit.Check(holding("notes")(dir))
 	if WriteDir(filepath.Join(dir, "notes"), holding("file")) == nil {
 		t.Error("a file was replaced by a folder")
 	}
@@ -87,7 +82,7 @@ func TestCheckReplaceable(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		for _, name := range test.files {
-			must(t, holding(name)(dir))
+			testkit.Check(holding(name)(dir))
 		}
 		if err := CheckReplaceable(dir, func(string) bool { return test.recognized }, "data"); (err == nil) != test.ok {
 			t.Errorf("%s: got %v", test.name, err)

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func openCPU(t *testing.T) *Device {
-	d := fixture.Must(Open("cpu"))
+	d := testkit.Must(Open("cpu"))
 	t.Cleanup(d.Close)
 	return d
 }
@@ -27,12 +27,12 @@ func TestFailuresBecomeErrorsAndFreeTheJob(t *testing.T) {
 		"stop here":           func() { d.Zeros(Float32, 1); Check(errors.New("stop here")) },
 		"internal error":      func() { d.Zeros(Float32, 1).Size(3) },
 	} {
-		fixture.Mentions(t, d.Run(job), phrase)
+		testkit.Mentions(t, d.Run(job), phrase)
 		if d.Live() != 0 {
 			t.Errorf("%s: %d tensors outlive the job", phrase, d.Live())
 		}
 	}
-	fixture.Check(d.Run(func() {
+	testkit.Check(d.Run(func() {
 		if got := d.FromInts([]int{1, 2}).Sum().Item(); got != 3 {
 			t.Errorf("after the failures, 1 + 2 = %v", got)
 		}
@@ -41,7 +41,7 @@ func TestFailuresBecomeErrorsAndFreeTheJob(t *testing.T) {
 
 func TestScopesKeepOnlyResults(t *testing.T) {
 	d := openCPU(t)
-	fixture.Check(d.Run(func() {
+	testkit.Check(d.Run(func() {
 		x := d.Compute(func() Tensor { return d.FromFloats([]float32{1, 2}, 2).Scale(2).Scale(0.5) })
 		d.Scope(func() { x.Add(x).Cos() })
 		most := 0
@@ -57,7 +57,7 @@ func TestScopesKeepOnlyResults(t *testing.T) {
 
 func TestReadingFollowsStrides(t *testing.T) {
 	d := openCPU(t)
-	fixture.Check(d.Run(func() {
+	testkit.Check(d.Run(func() {
 		x := d.FromFloats([]float32{1, 2, 3, 4, 5, 6}, 2, 3).Transpose(0, 1)
 		back := d.Load(x.To(BFloat16).Store(), Float32)
 		if want := []float32{1, 4, 2, 5, 3, 6}; !slices.Equal(x.Floats(), want) || !slices.Equal(back.Floats(), want) {
@@ -91,7 +91,7 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 		"arithmetic in bfloat16": {BFloat16, 1, BFloat16, 0.13}, // one unit in the last place of the largest outputs
 	} {
 		for _, use := range []Use{Training, Encoding, Decoding} {
-			fixture.Check(d.Run(func() {
+			testkit.Check(d.Run(func() {
 				weight := d.FromFloats(randomValues(out*in), out, in).Scale(c.gain).To(c.stored)
 				bias := d.FromFloats(randomValues(out), out).To(c.stored)
 				m, released := &Matrix{Weight: weight.Store(), Bias: bias.Store(), Use: use}, 0
@@ -99,7 +99,7 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 				for _, rows := range []int{1, 19} {
 					x := d.FromFloats(randomValues(rows*in), rows, in).To(c.dtype)
 					want := x.To(Float64).Linear(weight.To(Float64), bias.To(Float64))
-					fixture.Near(t, name, m.Apply(x).Floats(), want.Floats(), c.tolerance*c.gain)
+					testkit.Near(t, name, m.Apply(x).Floats(), want.Floats(), c.tolerance*c.gain)
 				}
 				if released != 1 {
 					t.Errorf("%s: released %d times", name, released)
@@ -128,7 +128,7 @@ func TestActivationsFollowTheirFormulas(t *testing.T) {
 		for i, x := range inputs {
 			want[i] = float32(c.formula(float64(x)))
 		}
-		fixture.Check(d.Run(func() { fixture.Near(t, name, c.op(d.FromFloats(inputs, len(inputs))).Floats(), want, 1e-6) }))
+		testkit.Check(d.Run(func() { testkit.Near(t, name, c.op(d.FromFloats(inputs, len(inputs))).Floats(), want, 1e-6) }))
 	}
 }
 
@@ -143,8 +143,8 @@ func TestDeviceAndDTypeNames(t *testing.T) {
 	}
 	for name, phrase := range map[string]string{"cuda:2": "sees 2 GPUs", "cuda:-1": "unknown", "tpu": "unknown", "0": "unknown"} {
 		_, err := parseDevice(name, 2)
-		fixture.Mentions(t, err, phrase)
+		testkit.Mentions(t, err, phrase)
 	}
 	_, err := openCPU(t).ChooseDType("int8")
-	fixture.Mentions(t, err, "bfloat16")
+	testkit.Mentions(t, err, "bfloat16")
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
@@ -57,8 +58,8 @@ func TestParseReportsBrokenFiles(t *testing.T) {
 func loadFiles(t *testing.T, file []byte, config string) (*tokenizer.Tokenizer, error) {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "tokenizer.json"), file, 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "tokenizer_config.json"), []byte(config), 0o600))
+	testkit.Check(os.WriteFile(filepath.Join(dir, "tokenizer.json"), file, 0o600))
+	testkit.Check(os.WriteFile(filepath.Join(dir, "tokenizer_config.json"), []byte(config), 0o600))
 	return tokenizer.Load(dir)
 }
 
@@ -67,7 +68,7 @@ func TestLoadFollowsTheConfig(t *testing.T) {
 	tok, err := loadFiles(t, file, `{"added_tokens_decoder": {
 		"510": {"content": "<image>", "special": true, "rstrip": true},
 		"512": {"content": "[SEG]", "special": true}}}`)
-	must(t, err)
+	testkit.Check(err)
 	if got, want := tok.Encode("<image>  [SEG]"), []int{510, 512}; !slices.Equal(got, want) || tok.Size() != 513 {
 		t.Errorf("got %v of %d tokens, want %v of 513", got, tok.Size(), want)
 	}

@@ -4,30 +4,22 @@ import (
 	"compress/gzip"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
 // realFile returns the path of a published tokenizer's file, or skips the test.
-func realFile(t testing.TB, name string) string {
-	t.Helper()
-	root := os.Getenv("FOVEA_TESTDATA")
-	if root == "" {
-		t.Skip("FOVEA_TESTDATA is not set")
-	}
-	return filepath.Join(root, "tokenizers", name)
-}
 
 var realTokenizers = map[string]string{"llava": "llava.tokenizer.json", "qwen2": "qwen2.tokenizer.json.gz"}
 
 func TestRealVectors(t *testing.T) {
 	for name, file := range realTokenizers {
 		t.Run(name, func(t *testing.T) {
-			tok := parse(t, read(t, realFile(t, file)))
-			checkVectors(t, tok, readJSON[[]vector](t, realFile(t, name+".vectors.json.gz")))
+			tok := parse(t, read(t, testkit.RealData(t, "tokenizers", file)))
+			checkVectors(t, tok, readJSON[[]vector](t, testkit.RealData(t, "tokenizers", name+".vectors.json.gz")))
 		})
 	}
 }
@@ -35,7 +27,7 @@ func TestRealVectors(t *testing.T) {
 func BenchmarkParse(b *testing.B) {
 	for name, file := range realTokenizers {
 		b.Run(name, func(b *testing.B) {
-			data := read(b, realFile(b, file))
+			data := read(b, testkit.RealData(b, "tokenizers", file))
 			for b.Loop() {
 				parse(b, data)
 			}
@@ -50,7 +42,7 @@ func BenchmarkEncode(b *testing.B) {
 		"spaces":   strings.Repeat(" ", 1_000_000),
 	}
 	for name, file := range realTokenizers {
-		tok := parse(b, read(b, realFile(b, file)))
+		tok := parse(b, read(b, testkit.RealData(b, "tokenizers", file)))
 		for shape, text := range texts {
 			b.Run(name+"/"+shape, func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
@@ -66,21 +58,21 @@ func BenchmarkEncode(b *testing.B) {
 func read(t testing.TB, path string) []byte {
 	t.Helper()
 	f, err := os.Open(path)
-	must(t, err)
+	testkit.Check(err)
 	defer f.Close()
 	var r io.Reader = f
 	if strings.HasSuffix(path, ".gz") {
 		r, err = gzip.NewReader(f)
-		must(t, err)
+		testkit.Check(err)
 	}
 	data, err := io.ReadAll(r)
-	must(t, err)
+	testkit.Check(err)
 	return data
 }
 
 func parse(t testing.TB, data []byte) *tokenizer.Tokenizer {
 	t.Helper()
 	tok, err := tokenizer.Parse(data)
-	must(t, err)
+	testkit.Check(err)
 	return tok
 }

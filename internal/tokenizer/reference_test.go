@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
@@ -40,7 +41,7 @@ func modelDir(family string) string {
 func load(t testing.TB, family string) *tokenizer.Tokenizer {
 	t.Helper()
 	tok, err := tokenizer.Load(modelDir(family))
-	must(t, err)
+	testkit.Check(err)
 	return tok
 }
 
@@ -50,7 +51,7 @@ func patched(t testing.TB, family, patch string) []byte {
 	t.Helper()
 	file := readJSON[map[string]any](t, filepath.Join(modelDir(family), "tokenizer.json"))
 	var changes map[string]any
-	must(t, json.Unmarshal([]byte(patch), &changes))
+	testkit.Check(json.Unmarshal([]byte(patch), &changes))
 	for key, value := range changes {
 		switch key {
 		case "model":
@@ -62,7 +63,7 @@ func patched(t testing.TB, family, patch string) []byte {
 		}
 	}
 	data, err := json.Marshal(file)
-	must(t, err)
+	testkit.Check(err)
 	return data
 }
 
@@ -83,13 +84,6 @@ func checkVectors(t *testing.T, tok *tokenizer.Tokenizer, vectors []vector) {
 
 func readJSON[T any](t testing.TB, path string) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal(read(t, path), &value))
+	testkit.Check(json.Unmarshal(read(t, path), &value))
 	return value
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -1,8 +1,6 @@
 package tokenizer_test
 
 import (
-	"flag"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -10,13 +8,11 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
-func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1") // a seed on the command line still wins
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { testkit.RunSeeded(m) }
 
 // anyText mixes words, white space, control tokens and any characters but ▁, which SentencePiece
 // cannot tell from a space.
@@ -76,7 +72,7 @@ func TestMergesNeverMakeAControlToken(t *testing.T) {
 	tok, err := tokenizer.Parse([]byte(`{"added_tokens": [{"id": 2, "content": "<>", "special": true}],
 		"model": {"ignore_merges": true, "vocab": {"<": 0, ">": 1, "<>": 2}, "merges": ["< >"]},
 		"decoder": {"type": "Fuse"}}`))
-	must(t, err)
+	testkit.Check(err)
 	w := tok.NewWriter()
 	w.Text("<>")
 	if got, want := w.IDs(), []int{0, 1}; !slices.Equal(got, want) {
