@@ -6,8 +6,8 @@
 set -euo pipefail
 
 version=2.14.1
-# The last release whose wheel on PyPI is built for CUDA 12.
-cuda12_wheel_version=2.10.0
+# The oldest release that Fovea builds on, and the last whose wheel on PyPI is for CUDA 12.
+oldest_version=2.10.0
 here=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/fovea
 
@@ -30,7 +30,7 @@ driver_cuda() {
 install_with_conda() {
   local tool=$1 prefix=$2 cuda=$3 packages=("libtorch=$version=cpu_mkl*")
   if [ "$cuda" != 0 ]; then
-    packages=("libtorch=$version=cuda$cuda*_mkl*")
+    packages=("libtorch >=$oldest_version,<=$version cuda$cuda*_mkl*")
     export CONDA_OVERRIDE_CUDA=$cuda.9
   fi
   "$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
@@ -39,7 +39,7 @@ install_with_conda() {
 # PyPI's Linux wheel is a CUDA build that also runs on a CPU. It needs its NVIDIA libraries even then.
 install_with_pip() {
   local prefix=$1 cuda=$2 wheel=$version
-  [ "$cuda" != 12 ] || wheel=$cuda12_wheel_version
+  [ "$cuda" != 12 ] || wheel=$oldest_version
   python3 -m pip install --no-compile --target "$prefix" "torch==$wheel"
 }
 
