@@ -29,7 +29,7 @@ type cocoTruth struct {
 	objects map[string][]cocoObject
 }
 
-func loadTruth(t *testing.T, path string) map[string]*cocoTruth {
+func loadTruth(path string) map[string]*cocoTruth {
 	var file struct {
 		Images []struct {
 			ID            int
@@ -128,7 +128,7 @@ func TestRealCOCOLabelsFollowFromTheAnnotations(t *testing.T) {
 	for _, name := range []string{"instances_train2017.json", "instances_val2017.json"} {
 		path := filepath.Join(options.Images, "annotations", name)
 		options.Sources = append(options.Sources, source.Spec{Format: "coco", Path: path})
-		maps.Copy(truth, loadTruth(t, path))
+		maps.Copy(truth, loadTruth(path))
 	}
 	d := build(t, options)
 	examples := readAll(t, d, Train)
