@@ -7,10 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/picture"
@@ -37,20 +34,10 @@ func (f checkedFile) problem(origin source.Origin) *source.Problem {
 
 // checkFiles decodes images on all cores.
 func (j *job) checkFiles(ctx context.Context, files []source.ImageFile) ([]checkedFile, error) {
-	bar := progress.New(j.Log, "Checking images", int64(len(files)))
-	defer bar.Close()
-
 	checked := make([]checkedFile, len(files))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i := 0; i < len(files) && ctx.Err() == nil; i++ {
-		workers.Go(func() error {
-			checked[i] = checkFile(j.manifest.ImageRoot, files[i])
-			bar.Add(1)
-			return nil
-		})
-	}
-	return checked, errors.Join(workers.Wait(), ctx.Err())
+	return checked, progress.ForEach(ctx, j.Log, "Checking images", files, func(i int, file source.ImageFile) {
+		checked[i] = checkFile(j.manifest.ImageRoot, file)
+	})
 }
 
 func checkFile(root string, file source.ImageFile) checkedFile {

@@ -9,9 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/staging"
 )
 
@@ -33,12 +33,7 @@ type InvalidError struct {
 }
 
 func (e *InvalidError) Error() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%d bad record(s):", len(e.Problems))
-	for _, problem := range e.Problems {
-		text.WriteString("\n  " + problem.String())
-	}
-	return text.String()
+	return fmt.Sprint(problems.Report(fmt.Sprintf("%d bad record(s)", len(e.Problems)), e.Problems))
 }
 
 // A job is the making of one dataset. It holds the steps that builders share: checking options

@@ -10,11 +10,8 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset"
@@ -82,10 +79,12 @@ func (c *corpus) read(ctx context.Context, config Config, m *model.Model, log io
 		}
 	}
 	all := slices.Concat(c.train, c.val)
-	if err := forEach(ctx, log, "Checking images", c.photos, func(p *photo) { p.fault = p.check(m.Preprocessor) }); err != nil {
+	checkPhoto := func(_ int, p *photo) { p.fault = p.check(m.Preprocessor) }
+	if err := progress.ForEach(ctx, log, "Checking images", c.photos, checkPhoto); err != nil {
 		return err
 	}
-	if err := forEach(ctx, log, "Checking rows", all, func(s *sample) { s.fault = s.check(m.Prompts, config.MaxLength) }); err != nil {
+	checkSample := func(_ int, s *sample) { s.fault = s.check(m.Prompts, config.MaxLength) }
+	if err := progress.ForEach(ctx, log, "Checking rows", all, checkSample); err != nil {
 		return err
 	}
 
@@ -229,27 +228,4 @@ func (c *corpus) digest() (string, error) {
 		}
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
-}
-
-// forEach visits items on all cores, with a progress bar.
-func forEach[T any](ctx context.Context, log io.Writer, title string, items []T, visit func(T)) error {
-	if len(items) == 0 {
-		return nil
-	}
-	bar := progress.New(log, title, int64(len(items)))
-	defer bar.Close()
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for chunk := range slices.Chunk(items, 8) {
-		workers.Go(func() error {
-			if ctx.Err() == nil {
-				for _, item := range chunk {
-					visit(item)
-				}
-				bar.Add(int64(len(chunk)))
-			}
-			return ctx.Err()
-		})
-	}
-	return workers.Wait()
 }

@@ -45,7 +45,8 @@ func packBatch(batch []*sample, prompts *prompt.Builder, budget int) ([]*pack, e
 			rows[i] = row{sample: s, Prompt: rendered}
 		}
 		for _, tree := range growTrees(rows, budget) {
-			i := slices.IndexFunc(packs, func(p *pack) bool { return len(p.input.IDs)+treeSize(tree) <= budget })
+			size := treeSize(tree)
+			i := slices.IndexFunc(packs, func(p *pack) bool { return len(p.input.IDs)+size <= budget })
 			if i < 0 {
 				i, packs = len(packs), append(packs, &pack{})
 			}
