@@ -4,7 +4,18 @@
 // control token stays text.
 package chat
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/fovea-vlm/fovea/internal/geom"
+	"github.com/fovea-vlm/fovea/internal/mask"
+)
+
+// Box is a rectangle in the pixels of the upright source image. In JSON it is [x0, y0, x1, y1].
+type Box = geom.Box
+
+// Mask is a set of the upright source image's pixels. In JSON it is compressed COCO RLE.
+type Mask = mask.Mask
 
 // Role says who wrote a message.
 type Role string
@@ -29,6 +40,15 @@ const (
 type Part struct {
 	Type PartType `json:"type"`
 	Text string   `json:"text,omitempty"`
+
+	// Box, on an image part, is all that the model sees of the image. On a text part it is the box
+	// that Text spells, which is spelled anew for how each model sees the conversation's first image.
+	Box *Box `json:"box,omitempty"`
+	// Object marks an image part as a close-up of one object. It keeps its place in the text, is
+	// never split into tiles, and goes through the adapter's resampler if there is one.
+	Object bool `json:"object,omitempty"`
+	// Mask, on an image part, dims the pixels outside it.
+	Mask *Mask `json:"mask,omitempty"`
 }
 
 // Message is one turn of a conversation.
@@ -60,15 +80,18 @@ func (m Message) Text() string {
 	return text.String()
 }
 
-// CountImages returns the number of image parts in a conversation.
-func CountImages(messages []Message) int {
-	count := 0
+// ImageParts returns a conversation's image parts, in order.
+func ImageParts(messages []Message) []Part {
+	var parts []Part
 	for _, message := range messages {
 		for _, part := range message.Content {
 			if part.Type == ImagePart {
-				count++
+				parts = append(parts, part)
 			}
 		}
 	}
-	return count
+	return parts
 }
+
+// CountImages returns the number of image parts in a conversation.
+func CountImages(messages []Message) int { return len(ImageParts(messages)) }

@@ -37,6 +37,22 @@ type Request struct {
 
 	// OnText, if set, receives the answer piece by piece, in whole characters.
 	OnText func(piece string)
+
+	// Opening, if set, decides by its probability whether the answer starts with a given text.
+	Opening *Opening
+	// Guess, if set, says what is likely to follow the answer so far. A guess is checked in one pass
+	// and kept as far as it is right, so it changes the speed and not the answer.
+	Guess func(answer string) string
+}
+
+// Opening is a way that an answer may start.
+type Opening struct {
+	Text string
+	// The answer starts with Text if its probability is at least Threshold, and is otherwise kept
+	// from doing so. So 0 forces the opening, and anything above 1 forbids it.
+	Threshold float64
+	// Rest follows Text when the opening is taken. Such an answer is not passed to OnText.
+	Rest string
 }
 
 // Ask returns the request for one question about some images.
@@ -77,6 +93,11 @@ type Result struct {
 	TokenIDs       []int      `json:"token_ids"`        // with the stop token, if one was reached
 	LogProbs       []float64  `json:"logprobs"`         // of each generated token, at temperature 1
 	Timings        Timings    `json:"timings"`
+
+	// Masks are on the first image, one for each [SEG] that a seg adapter wrote.
+	Masks []chat.Mask `json:"masks,omitempty"`
+	// OpeningProbability is that of the request's [Opening].
+	OpeningProbability float64 `json:"-"`
 }
 
 // Timings are the seconds that each stage of an answer took.

@@ -12,8 +12,13 @@ import (
 // RefusalOpening starts every refusal. A reply that holds it, in any letter case, asks for System 2.
 const RefusalOpening = "Sorry, I can not answer"
 
-const refusalPreamble = RefusalOpening + " the question. " +
-	"Some visual information about the following objects is missing or unclear: "
+// RefusalRest follows the opening, up to the names of the objects.
+const RefusalRest = " the question. Some visual information about the following objects is missing or unclear:"
+
+const (
+	refusalPreamble = RefusalOpening + RefusalRest + " "
+	likelyPlace     = " most likely to appear"
+)
 
 var (
 	trigger = regexp.MustCompile("(?i)" + regexp.QuoteMeta(RefusalOpening))
@@ -69,5 +74,32 @@ func Clue(object string, plural bool, relation, anchor string) string {
 	if plural {
 		verb = "are"
 	}
-	return "The " + object + " " + verb + " most likely to appear " + relation + " the " + anchor + "."
+	return "The " + object + " " + verb + likelyPlace + " " + relation + " the " + anchor + "."
+}
+
+// ClueFor returns the clue about one of the missing objects, or "".
+func (r Refusal) ClueFor(object string) string {
+	for _, clue := range r.Clues {
+		for _, verb := range []string{" is ", " are "} {
+			if strings.HasPrefix(strings.ToLower(clue), strings.ToLower("The "+object+verb)) {
+				return clue
+			}
+		}
+	}
+	if len(r.Missing) == 1 { // whatever its wording
+		return strings.Join(r.Clues, " ")
+	}
+	return ""
+}
+
+// GuessRefusal returns what is likely to follow the start of a refusal.
+func GuessRefusal(reply string) string {
+	refusal, _ := ParseRefusal(reply)
+	switch written := len(refusal.Clues); {
+	case strings.HasSuffix(reply, " is"), strings.HasSuffix(reply, " are"):
+		return likelyPlace
+	case strings.HasSuffix(reply, ".") && written < len(refusal.Missing):
+		return "\nThe " + refusal.Missing[written] + " is" + likelyPlace
+	}
+	return ""
 }
