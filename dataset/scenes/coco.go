@@ -45,7 +45,7 @@ func newCOCOFile() *cocoFile {
 
 func (f *cocoFile) add(s scene, fileName string) {
 	imageID := len(f.Images) + 1
-	f.Images = append(f.Images, cocoImage{ID: imageID, FileName: fileName, Width: width, Height: height})
+	f.Images = append(f.Images, cocoImage{ID: imageID, FileName: fileName, Width: s.size.X, Height: s.size.Y})
 	for _, o := range s.objects {
 		box := o.figure.bounds()
 		annotation := cocoAnnotation{

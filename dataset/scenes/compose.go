@@ -25,6 +25,7 @@ var (
 
 // A scene is an unannotated backdrop with objects in front of it. No class appears twice.
 type scene struct {
+	size     image.Point
 	backdrop figure
 	objects  []object
 }
@@ -40,7 +41,7 @@ type composer struct {
 	scene
 }
 
-func compose(rng *rand.Rand) scene {
+func compose(rng *rand.Rand, scale float64) scene {
 	c := composer{Rand: rng}
 	horizon := c.between(190, 230)
 	c.backdrop = figure{
@@ -51,10 +52,18 @@ func compose(rng *rand.Rand) scene {
 	for column, class := range large {
 		c.addLarge(class, (float64(column)+0.5)*width/columns+c.between(-8, 8))
 	}
+	c.enlarge(scale)
 	if tiny != nil {
-		c.addTiny(tiny)
+		c.addTiny(tiny, scale)
 	}
 	return c.scene
+}
+
+func (s *scene) enlarge(scale float64) {
+	s.size, s.backdrop = image.Pt(int(width*scale), int(height*scale)), s.backdrop.times(scale)
+	for i, o := range s.objects {
+		s.objects[i].figure = o.figure.times(scale)
+	}
 }
 
 // cast chooses the large objects from left to right, and the tiny one if there is one.
@@ -103,15 +112,15 @@ func pond(x, y float64) part {
 }
 
 // addTiny puts a target just above or below its favourite landmark, or else another one.
-func (c *composer) addTiny(target *class) {
+func (c *composer) addTiny(target *class, scale float64) {
 	var anchor geom.Box
 	for _, o := range c.objects {
 		if o.class == target.favourite || (anchor.Area() == 0 && o.class.favourite == nil) {
 			anchor = o.figure.bounds()
 		}
 	}
-	size, gap := c.between(12, 16), c.between(8, 24)
-	x, base := c.between(anchor.X0+30, anchor.X1-30), anchor.Y1+gap+size
+	size, gap := c.between(12, 16), c.between(8, 24)*scale
+	x, base := c.between(anchor.X0+30*scale, anchor.X1-30*scale), anchor.Y1+gap+size
 	if target.flies {
 		base = anchor.Y0 - gap
 	}
@@ -127,7 +136,7 @@ func (c *composer) shuffled(classes []*class) []*class {
 }
 
 func (s scene) render() image.Image {
-	canvas := image.NewRGBA(image.Rect(0, 0, width, height))
+	canvas := image.NewRGBA(image.Rectangle{Max: s.size})
 	s.backdrop.paint(canvas)
 	for _, o := range s.objects {
 		o.figure.paint(canvas)

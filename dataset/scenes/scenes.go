@@ -19,8 +19,19 @@ import (
 	"github.com/fovea-vlm/fovea/internal/staging"
 )
 
-// MaxCount is the most scenes that [Draw] makes at once.
-const MaxCount = 20_000
+// The limits of [Options].
+const (
+	MaxCount = 20_000
+	MaxScale = 8
+)
+
+// Options say which scenes to draw.
+type Options struct {
+	Count int
+	Seed  uint64
+	// Scale, from 1, enlarges the 640x480 image and all in it but the tiny object, which so gets harder to see.
+	Scale float64
+}
 
 const (
 	annotationsName = "instances.json"
@@ -38,8 +49,16 @@ func Draw(dir string, count int, seed uint64) error {
 
 // DrawContext is [Draw] that stops, and leaves dir as it was, when ctx ends.
 func DrawContext(ctx context.Context, dir string, count int, seed uint64) error {
-	if count < 1 || count > MaxCount {
-		return fmt.Errorf("the number of scenes must be between 1 and %d, not %d", MaxCount, count)
+	return Options{Count: count, Seed: seed, Scale: 1}.Draw(ctx, dir)
+}
+
+// Draw is [DrawContext] with all options.
+func (o Options) Draw(ctx context.Context, dir string) error {
+	switch {
+	case o.Count < 1 || o.Count > MaxCount:
+		return fmt.Errorf("the number of scenes must be between 1 and %d, not %d", MaxCount, o.Count)
+	case !(o.Scale >= 1 && o.Scale <= MaxScale):
+		return fmt.Errorf("the scale must be between 1 and %d, not %v", MaxScale, o.Scale)
 	}
 	if err := staging.CheckReplaceable(dir, holdsScenes, annotationsName, imagesName); err != nil {
 		return err
@@ -48,12 +67,12 @@ func DrawContext(ctx context.Context, dir string, count int, seed uint64) error 
 		if err := os.Mkdir(filepath.Join(tmp, imagesName), 0o777); err != nil {
 			return err
 		}
-		file, rng := newCOCOFile(), rand.New(rand.NewPCG(seed, 0))
-		for number := 1; number <= count; number++ {
+		file, rng := newCOCOFile(), rand.New(rand.NewPCG(o.Seed, 0))
+		for number := 1; number <= o.Count; number++ {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			s, name := compose(rng), fmt.Sprintf("%05d.png", number)
+			s, name := compose(rng, o.Scale), fmt.Sprintf("%05d.png", number)
 			file.add(s, name)
 			if err := s.save(filepath.Join(tmp, imagesName, name)); err != nil {
 				return err

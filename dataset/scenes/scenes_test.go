@@ -14,10 +14,11 @@ import (
 )
 
 func TestObjectsAreApartAndTargetsComeInBothSizes(t *testing.T) {
-	rng, frame := rand.New(rand.NewPCG(1, 0)), geom.Sized(0, 0, width, height)
+	rng := rand.New(rand.NewPCG(1, 0))
 	tiny, large := map[*class]int{}, map[*class]int{}
-	for range 500 {
-		objects := compose(rng).objects
+	for n := range 500 {
+		scale := []float64{1, 1.5, MaxScale}[n%3]
+		objects, frame := compose(rng, scale).objects, geom.Sized(0, 0, width*scale, height*scale)
 		for i, o := range objects {
 			box := o.figure.bounds()
 			if box.Intersect(frame) != box {

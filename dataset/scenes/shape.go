@@ -70,6 +70,21 @@ func (f figure) place(x, y, size float64) figure {
 	return placed
 }
 
+// times returns the figure on a canvas that is scale times as large.
+func (f figure) times(scale float64) figure {
+	if scale == 1 {
+		return f
+	}
+	scaled := make(figure, len(f))
+	for n, p := range f {
+		scaled[n].color = p.color
+		for _, coordinate := range p.outline {
+			scaled[n].outline = append(scaled[n].outline, hundredths(coordinate*scale))
+		}
+	}
+	return scaled
+}
+
 func hundredths(x float64) float64 { return math.Round(x*100) / 100 }
 
 func (f figure) paint(canvas draw.Image) {
