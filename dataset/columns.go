@@ -19,19 +19,46 @@ type column struct {
 	// levels maps the file's definition levels to ours. A level counts the nullable or repeated
 	// fields on the way to a value that are present.
 	levels []int
+	// alwaysNull marks a column that the file lacks. A sibling's column then gives its shape.
+	alwaysNull bool
+}
+
+// addedInVersion2 maps the fields that version 1 lacks to a sibling that it has.
+var addedInVersion2 = map[string]string{
+	"messages[].content[].box": "type", "messages[].content[].object": "type", "messages[].content[].mask": "type",
+	"objects[].ignore": "name",
 }
 
 // layoutOf finds every column in a file, and fails if one is missing or has another type.
-func layoutOf(file *parquet.File) (layout, error) {
+func layoutOf(file *parquet.File, version int) (layout, error) {
 	var columns layout
 	for _, path := range rowSchema.Columns() {
 		found, err := findColumn(file.Root(), path)
+		if err != nil && version < 2 {
+			found, err = standIn(file.Root(), path, err)
+		}
 		if err != nil {
 			return nil, err
 		}
 		columns = append(columns, found)
 	}
 	return columns, nil
+}
+
+// standIn returns a column of nulls for a field that version 1 lacks, and otherwise the reason
+// that the column was not found.
+func standIn(root *parquet.Column, path []string, notFound error) (column, error) {
+	for depth := range path {
+		if sibling, added := addedInVersion2[columnName(path[:depth+1])]; added {
+			found, err := findColumn(root, append(slices.Clone(path[:depth]), sibling))
+			for i, level := range found.levels {
+				found.levels[i] = min(level, depth)
+			}
+			found.alwaysNull = true
+			return found, err
+		}
+	}
+	return column{}, notFound
 }
 
 func findColumn(theirs *parquet.Column, path []string) (column, error) {
@@ -93,7 +120,11 @@ func (l layout) decode(stored parquet.Row) (Example, error) {
 	mapped := make(parquet.Row, 0, len(stored))
 	for index, from := range l {
 		for _, value := range byColumn[from.index] {
-			mapped = append(mapped, value.Clone().Level(value.RepetitionLevel(), from.levels[value.DefinitionLevel()], index))
+			repetition, definition := value.RepetitionLevel(), from.levels[value.DefinitionLevel()]
+			if from.alwaysNull {
+				value = parquet.NullValue()
+			}
+			mapped = append(mapped, value.Clone().Level(repetition, definition, index))
 		}
 	}
 	var r row

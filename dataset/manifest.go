@@ -12,7 +12,7 @@ import (
 )
 
 // FormatVersion is the newest version of the dataset format that this package reads and writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
 const (
 	manifestName = "manifest.json"
@@ -23,14 +23,14 @@ const (
 type Manifest struct {
 	Format        string        `json:"format"`
 	FormatVersion int           `json:"format_version"`
-	Builder       string        `json:"builder"` // "switch" or "import"
+	Builder       string        `json:"builder"` // "switch", "direct", "proposal", "seg" or "import"
 	Sources       []source.Spec `json:"sources"`
 	ImageRoot     string        `json:"image_root"` // the folder that every image path starts with
 	EmbedImages   bool          `json:"embed_images"`
 	Seed          uint64        `json:"seed"`
 	ValShare      float64       `json:"val_share"`
-	// EncoderSize is the long side at which switch data measured objects. It is 0 for source
-	// pixels, and for other data.
+	// EncoderSize is the long side at which a builder measured objects. It is 0 for source
+	// pixels, and for imported data.
 	EncoderSize int                   `json:"encoder_size"`
 	Counts      map[Split]Counts      `json:"counts"`
 	Rejected    map[source.Reason]int `json:"rejected"`

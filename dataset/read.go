@@ -43,7 +43,7 @@ func (d *Dataset) Rows(split Split) iter.Seq2[Example, error] {
 		}
 		more := true
 		for _, path := range paths {
-			err := readParquet(path, func(example Example) bool {
+			err := readParquet(path, d.Manifest.FormatVersion, func(example Example) bool {
 				d.relocate(example.Images)
 				more = yield(example, nil)
 				return more
@@ -82,7 +82,7 @@ func (d *Dataset) relocate(images []Image) {
 }
 
 // readParquet calls visit with each row of a file, until it returns false.
-func readParquet(path string, visit func(Example) bool) error {
+func readParquet(path string, version int, visit func(Example) bool) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func readParquet(path string, visit func(Example) bool) error {
 	if err != nil {
 		return err
 	}
-	columns, err := layoutOf(table)
+	columns, err := layoutOf(table, version)
 	if err != nil {
 		return err
 	}

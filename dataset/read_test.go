@@ -28,6 +28,17 @@ var storedRows = []Example{
 		Messages: []chat.Message{chat.Ask(1, "What?"), chat.Reply("A ball.")},
 		Objects:  []Object{{Name: "ball", Box: &Box{X0: 1, Y0: 1, X1: 2, Y1: 2}, Mask: &Mask{Height: 2, Width: 3, Counts: "15"}}},
 	},
+	{
+		ID: "cropped", Images: []Image{{Path: "/photos/a.png"}}, Kind: Outlined,
+		Messages: []chat.Message{
+			{Role: chat.User, Content: []chat.Part{
+				{Type: chat.ImagePart, Box: &Box{X1: 3, Y1: 2}, Object: true, Mask: &Mask{Height: 2, Width: 3, Counts: "24"}},
+				{Type: chat.TextPart, Text: "Here?", Box: &Box{X0: 1, X1: 2.5, Y1: 1}},
+			}},
+			chat.Reply("Yes."),
+		},
+		Objects: []Object{{Name: "ball", Mask: &Mask{Height: 2, Width: 3, Counts: "24"}, Ignore: &Mask{Height: 2, Width: 3, Counts: "015"}}},
+	},
 }
 
 func written(t *testing.T, examples []Example, embed bool) *Dataset {
@@ -122,7 +133,7 @@ func TestMoveImages(t *testing.T) {
 
 func TestOpenRefusesOtherFormats(t *testing.T) {
 	for manifest, want := range map[string]string{
-		`{"format": "fovea-dataset", "format_version": 2, "counts": []}`: "format version 2",
+		`{"format": "fovea-dataset", "format_version": 3, "counts": []}`: "format version 3",
 		`{"name": "a web app"}`: "not a Fovea dataset",
 	} {
 		dir := t.TempDir()

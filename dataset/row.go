@@ -1,8 +1,10 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -31,14 +33,18 @@ type messageRow struct {
 }
 
 type partRow struct {
-	Type string `parquet:"type,optional,dict"`
-	Text string `parquet:"text,optional"`
+	Type   string     `parquet:"type,optional,dict"`
+	Text   string     `parquet:"text,optional"`
+	Box    []*float64 `parquet:"box,list,optional"`
+	Object bool       `parquet:"object,optional"`
+	Mask   *maskRow   `parquet:"mask,optional"`
 }
 
 type objectRow struct {
-	Name string     `parquet:"name,optional,dict"`
-	Box  []*float64 `parquet:"box,list,optional"`
-	Mask *maskRow   `parquet:"mask,optional"`
+	Name   string     `parquet:"name,optional,dict"`
+	Box    []*float64 `parquet:"box,list,optional"`
+	Mask   *maskRow   `parquet:"mask,optional"`
+	Ignore *maskRow   `parquet:"ignore,optional"`
 }
 
 type maskRow struct {
@@ -56,19 +62,16 @@ func toRow(example Example) row {
 	for _, message := range example.Messages {
 		stored := &messageRow{Role: string(message.Role)}
 		for _, part := range message.Content {
-			stored.Content = append(stored.Content, &partRow{Type: string(part.Type), Text: part.Text})
+			stored.Content = append(stored.Content, &partRow{
+				Type: string(part.Type), Text: part.Text, Box: storeBox(part.Box), Object: part.Object, Mask: storeMask(part.Mask),
+			})
 		}
 		r.Messages = append(r.Messages, stored)
 	}
 	for _, object := range example.Objects {
-		stored := &objectRow{Name: object.Name}
-		if box := object.Box; box != nil {
-			stored.Box = []*float64{&box.X0, &box.Y0, &box.X1, &box.Y1}
-		}
-		if mask := object.Mask; mask != nil {
-			stored.Mask = &maskRow{Size: []*int64{new(int64(mask.Height)), new(int64(mask.Width))}, Counts: mask.Counts}
-		}
-		r.Objects = append(r.Objects, stored)
+		r.Objects = append(r.Objects, &objectRow{
+			Name: object.Name, Box: storeBox(object.Box), Mask: storeMask(object.Mask), Ignore: storeMask(object.Ignore),
+		})
 	}
 	return r
 }
@@ -125,26 +128,68 @@ func (r *messageRow) message() (chat.Message, error) {
 }
 
 func (r *partRow) part() (chat.Part, error) {
-	part := chat.Part{Type: chat.PartType(r.Type), Text: r.Text}
+	part := chat.Part{Type: chat.PartType(r.Type), Text: r.Text, Object: r.Object}
 	if part.Type != chat.TextPart && part.Type != chat.ImagePart {
 		return chat.Part{}, fmt.Errorf("unknown type %q", part.Type)
 	}
-	return part, nil
+	if part.Type == chat.TextPart && (r.Object || r.Mask != nil) {
+		return chat.Part{}, errors.New("only an image part can be an object or have a mask")
+	}
+	var boxErr, maskErr error
+	part.Box, boxErr = readBox(r.Box)
+	part.Mask, maskErr = r.Mask.read("mask")
+	return part, cmp.Or(boxErr, maskErr)
 }
 
 func (r *objectRow) object() (Object, error) {
-	object := Object{Name: r.Name}
-	if box := r.Box; len(box) > 0 {
-		if len(box) != 4 || slices.Contains(box, nil) {
-			return Object{}, errors.New("its box is not four numbers")
-		}
-		object.Box = &Box{X0: *box[0], Y0: *box[1], X1: *box[2], Y1: *box[3]}
+	box, boxErr := readBox(r.Box)
+	mask, maskErr := r.Mask.read("mask")
+	ignore, ignoreErr := r.Ignore.read("ignore mask")
+	if mask != nil && ignore != nil && (mask.Height != ignore.Height || mask.Width != ignore.Width) {
+		return Object{}, errors.New("its mask and its ignore mask differ in size")
 	}
-	if mask := r.Mask; mask != nil {
-		if len(mask.Size) != 2 || slices.Contains(mask.Size, nil) {
-			return Object{}, errors.New("its mask's size is not two numbers")
-		}
-		object.Mask = &Mask{Height: int(*mask.Size[0]), Width: int(*mask.Size[1]), Counts: mask.Counts}
+	return Object{Name: r.Name, Box: box, Mask: mask, Ignore: ignore}, cmp.Or(boxErr, maskErr, ignoreErr)
+}
+
+func storeBox(box *Box) []*float64 {
+	if box == nil {
+		return nil
 	}
-	return object, nil
+	return []*float64{&box.X0, &box.Y0, &box.X1, &box.Y1}
+}
+
+func readBox(corners []*float64) (*Box, error) {
+	if len(corners) == 0 {
+		return nil, nil
+	}
+	if len(corners) != 4 || slices.Contains(corners, nil) {
+		return nil, errors.New("its box is not four numbers")
+	}
+	box := Box{X0: *corners[0], Y0: *corners[1], X1: *corners[2], Y1: *corners[3]}
+	if !(box.Width() >= 0 && box.Height() >= 0) || math.IsInf(box.Width()+box.Height(), 0) {
+		return nil, fmt.Errorf("its box %v is not finite, or not in the order x0, y0, x1, y1", box)
+	}
+	return &box, nil
+}
+
+func storeMask(mask *Mask) *maskRow {
+	if mask == nil {
+		return nil
+	}
+	return &maskRow{Size: []*int64{new(int64(mask.Height)), new(int64(mask.Width))}, Counts: mask.Counts}
+}
+
+func (r *maskRow) read(name string) (*Mask, error) {
+	if r == nil {
+		return nil, nil
+	}
+	if len(r.Size) != 2 || slices.Contains(r.Size, nil) {
+		return nil, fmt.Errorf("its %s's size is not two numbers", name)
+	}
+	mask := Mask{Height: int(*r.Size[0]), Width: int(*r.Size[1]), Counts: r.Counts}
+	if checker, ok := any(mask).(interface{ Check() error }); ok && checker.Check() != nil {
+		err := checker.Check()
+		return nil, fmt.Errorf("its %s: %w", name, err)
+	}
+	return &mask, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 )
 
-// rowGroupBytes bounds the text and images in a row group, which readers load whole.
+// rowGroupBytes bounds the text, masks and images in a row group, which readers load whole.
 const rowGroupBytes = 32 << 20
 
 // imageFeature tells Hugging Face datasets to decode the images column. Old and new releases
@@ -81,7 +81,12 @@ func (w *splitWriter) write(example Example) error {
 		}
 	}
 	for _, message := range example.Messages {
-		w.buffered += len(message.Text())
+		for _, part := range message.Content {
+			w.buffered += len(part.Text) + maskBytes(part.Mask)
+		}
+	}
+	for _, object := range example.Objects {
+		w.buffered += maskBytes(object.Mask) + maskBytes(object.Ignore)
 	}
 	w.counts.Rows++
 	w.counts.Images = len(w.images)
@@ -97,4 +102,11 @@ func (w *splitWriter) write(example Example) error {
 	}
 	w.buffered = 0
 	return w.table.Flush()
+}
+
+func maskBytes(mask *Mask) int {
+	if mask == nil {
+		return 0
+	}
+	return len(mask.Counts)
 }
