@@ -32,12 +32,12 @@ type cocoImage struct {
 }
 
 type cocoAnnotation struct {
-	Segmentation skipped   `json:"segmentation"`
-	ID           id        `json:"id"`
-	ImageID      id        `json:"image_id"`
-	CategoryID   id        `json:"category_id"`
-	Box          numbers   `json:"bbox"`
-	Crowd        crowdFlag `json:"iscrowd"`
+	Segmentation segmentation `json:"segmentation"`
+	ID           id           `json:"id"`
+	ImageID      id           `json:"image_id"`
+	CategoryID   id           `json:"category_id"`
+	Box          numbers      `json:"bbox"`
+	Crowd        crowdFlag    `json:"iscrowd"`
 }
 
 type cocoCategory struct {
@@ -88,7 +88,7 @@ func readCOCO(text io.Reader, name string) ([]Image, []Problem, error) {
 		byID[record.ID] = &images[i]
 	}
 	for i, record := range file.annotations {
-		if problem := record.addTo(byID[record.ImageID], classes); problem != nil {
+		if problem := record.addTo(byID[record.ImageID], i, classes); problem != nil {
 			problem.Origin = file.origin("annotations", i, record.ID)
 			problems, spoiled[record.ImageID] = append(problems, *problem), true
 		}
@@ -154,11 +154,15 @@ func (f *cocoFile) classes() (map[id]string, map[string]bool, error) {
 }
 
 func (f *cocoFile) origin(list string, index int, recordID id) Origin {
+	return Origin{File: f.name, Record: recordName(list, index, recordID)}
+}
+
+func recordName(list string, index int, recordID id) string {
 	record := fmt.Sprintf("%s[%d]", list, index)
 	if recordID != "" {
 		record += " (id " + string(recordID) + ")"
 	}
-	return Origin{File: f.name, Record: record}
+	return record
 }
 
 func (c cocoImage) image(origin Origin, exhaustive map[string]bool) (Image, *Problem) {
@@ -179,8 +183,8 @@ func (c cocoImage) image(origin Origin, exhaustive map[string]bool) (Image, *Pro
 
 func isPixelCount(n number) bool { return n >= 1 && n <= math.MaxInt32 && n == number(int(n)) }
 
-// addTo adds the annotation to its image. The caller fills in the origin of a problem.
-func (a cocoAnnotation) addTo(image *Image, classes map[id]string) *Problem {
+// addTo adds the annotation at this index to its image. The caller fills in the origin of a problem.
+func (a cocoAnnotation) addTo(image *Image, index int, classes map[id]string) *Problem {
 	var here Origin
 	if image == nil {
 		return here.Reject(UnknownImage, "no image has id %q", a.ImageID)
@@ -204,7 +208,8 @@ func (a cocoAnnotation) addTo(image *Image, classes map[id]string) *Problem {
 	if inside.Width() < 0 || inside.Height() < 0 || (inside.Area() == 0 && box.Area() > 0) {
 		return here.Reject(BadBox, "bbox lies outside the %dx%d image", image.Width, image.Height)
 	}
-	image.Instances = append(image.Instances, Instance{Class: class, Box: inside, Crowd: a.Crowd.set})
+	outline := Outline{shape: a.Segmentation, index: index, id: a.ID}
+	image.Instances = append(image.Instances, Instance{Class: class, Box: inside, Crowd: a.Crowd.set, Outline: outline})
 	return nil
 }
 

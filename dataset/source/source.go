@@ -69,9 +69,10 @@ type Image struct {
 
 // Instance is one annotated object, or one crowd of them.
 type Instance struct {
-	Class string
-	Box   geom.Box // in pixels, within the image
-	Crowd bool
+	Class   string
+	Box     geom.Box // in pixels, within the image
+	Crowd   bool
+	Outline Outline
 }
 
 // Conversation is a dialogue about any number of images.

@@ -40,7 +40,7 @@ func TestCOCOInAnyOrderWithAnyIDs(t *testing.T) {
 		Instances:  []Instance{{Class: "cat", Box: geom.Sized(1, 2, 3, 0)}, {Class: "cat", Box: geom.Sized(90, 0, 10, 10), Crowd: true}},
 		Exhaustive: map[string]bool{"cat": true, "dog": true},
 	}}
-	if diff := cmp.Diff(want, images, cmpopts.IgnoreTypes(Origin{})); diff != "" {
+	if diff := cmp.Diff(want, images, cmpopts.IgnoreTypes(Origin{}, Outline{})); diff != "" {
 		t.Error(diff)
 	}
 }

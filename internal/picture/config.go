@@ -20,6 +20,8 @@ type config struct {
 	Resample      Filter   `json:"resample"`
 	DoCenterCrop  bool     `json:"do_center_crop"`
 	CropSize      extent   `json:"crop_size"`
+	DoPad         bool     `json:"do_pad"`
+	PadSize       extent   `json:"pad_size"`
 	DoSplit       bool     `json:"do_image_splitting"`
 	MaxImageSize  extent   `json:"max_image_size"`
 	DoRescale     bool     `json:"do_rescale"`
@@ -54,18 +56,19 @@ func LoadSmolVLM(dir string) (Preprocessor, error) {
 	})
 }
 
-func load(dir string, interpret func(config) (Preprocessor, error), defaults config) (Preprocessor, error) {
+func load[P any](dir string, interpret func(config) (P, error), defaults config) (P, error) {
+	var none P
 	path, settings, err := findSettings(dir)
 	if err != nil {
-		return Preprocessor{}, err
+		return none, err
 	}
 	c := defaults
 	if err := json.Unmarshal(settings, &c); err != nil {
-		return Preprocessor{}, fmt.Errorf("%s: %w", path, err)
+		return none, fmt.Errorf("%s: %w", path, err)
 	}
 	p, err := interpret(c)
 	if err != nil {
-		return Preprocessor{}, fmt.Errorf("%s: %w", path, err)
+		return none, fmt.Errorf("%s: %w", path, err)
 	}
 	return p, nil
 }

@@ -5,6 +5,8 @@ import (
 	"image/color"
 
 	"github.com/disintegration/imaging"
+
+	"github.com/fovea-vlm/fovea/internal/geom"
 )
 
 // maxSquareSide bounds the memory that padding a long, thin image can take, to 256 MB.
@@ -45,16 +47,34 @@ func (p Preprocessor) Pixels(img image.Image) []float32 {
 		canvas = p.Filter.resize(canvas, size)
 	}
 
-	levels := p.levels()
+	levels := newLevels(p.Rescale, p.Mean, p.Std)
+	tile := image.Rect(0, 0, p.Size, p.Size)
 	tileLength := 3 * p.Size * p.Size
 	tiles := layout.rows * layout.cols
 	pixels := make([]float32, (tiles+1)*tileLength)
 	for i := range tiles {
 		corner := image.Pt(i%layout.cols, i/layout.cols).Mul(p.Size)
-		p.writeTile(pixels[i*tileLength:], canvas, corner, levels)
+		levels.write(pixels[i*tileLength:], p.Size, canvas, tile.Add(corner))
 	}
-	p.writeTile(pixels[tiles*tileLength:], p.globalView(canvas), image.Point{}, levels)
+	levels.write(pixels[tiles*tileLength:], p.Size, p.globalView(canvas), tile)
 	return pixels
+}
+
+// Frame returns the box of source pixels that the global view covers when the model is shown view.
+// Padding makes it reach beyond view.
+func (p Preprocessor) Frame(view image.Rectangle) geom.Box {
+	if !p.Pad || view.Empty() {
+		return geom.Of(view)
+	}
+	size := view.Size()
+	if resizes := p.layout(size).resizes; len(resizes) > 0 {
+		size = resizes[len(resizes)-1]
+	}
+	size, corner := placeInSquare(size)
+	side := float64(max(size.X, size.Y))
+	scaleX, scaleY := float64(view.Dx())/float64(size.X), float64(view.Dy())/float64(size.Y)
+	return geom.Sized(float64(view.Min.X)-float64(corner.X)*scaleX, float64(view.Min.Y)-float64(corner.Y)*scaleY,
+		side*scaleX, side*scaleY)
 }
 
 // globalView fits a whole image into one tile.
@@ -67,21 +87,27 @@ func (p Preprocessor) globalView(img *image.NRGBA) *image.NRGBA {
 
 // padToSquare returns an image that resizes to the same tile as img in the middle of a square.
 func (p Preprocessor) padToSquare(img *image.NRGBA) *image.NRGBA {
-	size := img.Rect.Size()
-	if size.X == size.Y {
+	if img.Rect.Dx() == img.Rect.Dy() {
 		return img
 	}
-	if max(size.X, size.Y) > maxSquareSide {
-		size = scaleLongerSide(size, maxSquareSide, atLeastOne)
-		img = p.Filter.resize(img, size)
-	}
+	size, corner := placeInSquare(img.Rect.Size())
+	img = p.Filter.resize(img, size)
 	background := color.NRGBA{R: p.PadColor[0], G: p.PadColor[1], B: p.PadColor[2], A: 255}
 	if size.X > size.Y {
 		// A square is resized along its rows first, which leaves rows of padding as they are.
 		narrowed := p.Filter.resize(img, image.Pt(p.Size, size.Y))
-		return paste(narrowed, imaging.New(p.Size, size.X, background), image.Pt(0, (size.X-size.Y)/2))
+		return paste(narrowed, imaging.New(p.Size, size.X, background), corner)
 	}
-	return paste(img, imaging.New(size.Y, size.Y, background), image.Pt((size.Y-size.X)/2, 0))
+	return paste(img, imaging.New(size.Y, size.Y, background), corner)
+}
+
+// placeInSquare returns the size and the top left corner that an image has in its padded square.
+func placeInSquare(size image.Point) (placed, corner image.Point) {
+	if max(size.X, size.Y) > maxSquareSide {
+		size = scaleLongerSide(size, maxSquareSide, atLeastOne)
+	}
+	side := max(size.X, size.Y)
+	return size, image.Pt(side, side).Sub(size).Div(2)
 }
 
 // paste overwrites a part of canvas, without the copy of it that imaging.Paste makes.
@@ -92,26 +118,28 @@ func paste(img, canvas *image.NRGBA, corner image.Point) *image.NRGBA {
 	return canvas
 }
 
-// levels returns the normalised value of every sample, by channel.
-func (p Preprocessor) levels() *[3][256]float32 {
-	var levels [3][256]float32
-	for channel := range levels {
-		for sample := range levels[channel] {
-			rescaled := float32(float64(sample) * p.Rescale)
-			levels[channel][sample] = (rescaled - float32(p.Mean[channel])) / float32(p.Std[channel])
+// levels holds the normalised value of every sample, by channel.
+type levels [3][256]float32
+
+func newLevels(rescale float64, mean, std [3]float64) *levels {
+	var l levels
+	for channel := range l {
+		for sample := range l[channel] {
+			rescaled := float32(float64(sample) * rescale)
+			l[channel][sample] = (rescaled - float32(mean[channel])) / float32(std[channel])
 		}
 	}
-	return &levels
+	return &l
 }
 
-// writeTile normalises the tile of img at corner into the three planes at the start of out.
-func (p Preprocessor) writeTile(out []float32, img *image.NRGBA, corner image.Point, levels *[3][256]float32) {
-	for y := range p.Size {
-		row := img.Pix[img.PixOffset(corner.X, corner.Y+y):]
-		for channel := range levels {
-			line := out[(channel*p.Size+y)*p.Size:][:p.Size]
+// write normalises a part of img into the top left corner of the three square planes at the start of out.
+func (l *levels) write(out []float32, side int, img *image.NRGBA, part image.Rectangle) {
+	for y := range part.Dy() {
+		row := img.Pix[img.PixOffset(part.Min.X, part.Min.Y+y):]
+		for channel := range l {
+			line := out[(channel*side+y)*side:][:part.Dx()]
 			for x := range line {
-				line[x] = levels[channel][row[4*x+channel]]
+				line[x] = l[channel][row[4*x+channel]]
 			}
 		}
 	}
