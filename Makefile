@@ -32,9 +32,9 @@ bench: build
 interop: build
 	@$(python) -m scripts.interop $(ARGS)
 
-# Regenerates the tests' reference files from transformers, PEFT, Pillow and pyarrow.
+# Regenerates the tests' reference files from transformers, PEFT, Pillow, pycocotools and pyarrow.
 fixtures:
-	@for name in tokenizer models prompt picture parquet; do $(python) -m scripts.fixtures.$$name; done
+	@for name in tokenizer models prompt picture mask parquet sam heads; do $(python) -m scripts.fixtures.$$name; done
 
 # Prints the variables that plain go commands need: eval "$(make -s env)"
 env:
