@@ -1,0 +1,60 @@
+// Package report writes how an answer was reached as one HTML page, which needs no other file and no script.
+//
+// The frame, the styles and the drawing code serve any method. A method adds a Go file, a template
+// that defines "verdict" and "story", and a style sheet, all under its name.
+package report
+
+import (
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+)
+
+//go:embed assets
+var assets embed.FS
+
+// A page is what every report has, around the story that is the method's own.
+type page struct {
+	Method           string
+	Question, Answer string
+	Story            any
+}
+
+// layoutOf returns the frame, filled with a method's template and styles.
+func layoutOf(method string) *template.Template {
+	return template.Must(template.New("page.html").
+		Funcs(template.FuncMap{"duration": duration, "percent": percent}).
+		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles("page", "figure", method) }}).
+		ParseFS(assets, "assets/page.html", "assets/parts.html", "assets/"+method+".html"))
+}
+
+func styles(sheets ...string) (template.CSS, error) {
+	var all []byte
+	for _, sheet := range sheets {
+		css, err := assets.ReadFile("assets/" + sheet + ".css")
+		if err != nil {
+			return "", err
+		}
+		all = append(all, css...)
+	}
+	return template.CSS(all), nil
+}
+
+func (p page) write(w io.Writer, layout *template.Template) error {
+	if err := layout.Execute(w, p); err != nil {
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	return nil
+}
+
+// percent writes a probability, and does not round doubt away.
+func percent(probability float64) string {
+	switch {
+	case probability > 0 && probability < 0.01:
+		return "<1%"
+	case probability > 0.99 && probability < 1:
+		return ">99%"
+	}
+	return fmt.Sprintf("%.0f%%", 100*probability)
+}
