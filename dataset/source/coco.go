@@ -97,6 +97,7 @@ func readCOCO(text io.Reader, name string) ([]Image, []Problem, error) {
 	sound := images[:0]
 	for i, record := range file.images {
 		if !spoiled[record.ID] {
+			images[i].Instances = slices.Clone(images[i].Instances) // sheds the spare capacity
 			sound = append(sound, images[i])
 		}
 	}

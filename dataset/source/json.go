@@ -63,8 +63,10 @@ type numbers []float64
 func (n *numbers) UnmarshalJSON(data []byte) error {
 	if data[0] == '[' {
 		*n = make(numbers, 0, bytes.Count(data, []byte(","))+1)
-		for item := range bytes.SplitSeq(data[1:len(data)-1], []byte(",")) {
-			*n = append(*n, parseNumber(item))
+		if items := bytes.TrimSpace(data[1 : len(data)-1]); len(items) > 0 {
+			for item := range bytes.SplitSeq(items, []byte(",")) {
+				*n = append(*n, parseNumber(item))
+			}
 		}
 	}
 	return nil

@@ -1,0 +1,157 @@
+package source
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fovea-vlm/fovea/internal/mask"
+)
+
+// segmentation is a JSON value without its white space, or empty if the value holds nothing.
+//
+// Polygons with up to two decimals are most of a COCO file, so they are packed without loss, at
+// about two bytes a coordinate: after packedMark, each is a varint of its step in hundredths from
+// the vertex before. Steps from zero up are stored one higher, which leaves zero to end a polygon.
+type segmentation string
+
+const (
+	packedMark   = 0 // starts no JSON value
+	endOfPolygon = 0
+	maxPacked    = 1e12 // keeps the hundredths exact as a float64
+)
+
+func (s *segmentation) UnmarshalJSON(data []byte) error {
+	if isBlank(data) {
+		return nil
+	}
+	if packed, ok := pack(data); ok {
+		*s = packed
+		return nil
+	}
+	text := jsontext.Value(data).Clone()
+	err := text.Compact()
+	*s = segmentation(text)
+	return err
+}
+
+// isBlank spots the ways in which tools write that there is no shape, such as null, [] and [[]].
+func isBlank(data []byte) bool {
+	return string(data) == "null" || !slices.ContainsFunc(data, func(character byte) bool {
+		return strings.IndexByte("[]{}\", \t\r\n", character) < 0
+	})
+}
+
+// pack takes valid JSON, and fails unless it is a list of lists of numbers in whole hundredths.
+func pack(data []byte) (segmentation, bool) {
+	packed := append(make([]byte, 0, 1024), packedMark)
+	var last, beforeLast int64
+	for at, depth := 0, 0; at < len(data); {
+		length := 1
+		switch data[at] {
+		case ',', ' ', '\t', '\r', '\n':
+		case '[':
+			if depth++; depth > 2 {
+				return "", false
+			}
+		case ']':
+			if depth--; depth == 1 {
+				packed, last, beforeLast = append(packed, endOfPolygon), 0, 0
+			}
+		default:
+			var value int64
+			if value, length = readHundredths(data[at:]); length == 0 || depth != 2 {
+				return "", false
+			}
+			step := value - beforeLast
+			if step >= 0 {
+				step++
+			}
+			packed, last, beforeLast = binary.AppendVarint(packed, step), value, last
+		}
+		at += length
+	}
+	return segmentation(packed), true
+}
+
+// readHundredths reads the plain decimal at the start of data. Its length is zero if it cannot be packed.
+func readHundredths(data []byte) (value int64, length int) {
+	sign := int64(1)
+	if data[0] == '-' {
+		sign, length = -1, 1
+	}
+	digitAt := func(at int) bool { return at < len(data) && data[at]-'0' <= 9 }
+	for ; digitAt(length) && value < maxPacked; length++ {
+		value = 10*value + 100*int64(data[length]-'0')
+	}
+	if length < len(data) && data[length] == '.' {
+		length++
+		for place := int64(10); place > 0 && digitAt(length); place, length = place/10, length+1 {
+			value += place * int64(data[length]-'0')
+		}
+	}
+	if digitAt(length) {
+		return 0, 0
+	}
+	return sign * value, length
+}
+
+func (s segmentation) unpack() [][]float64 {
+	var polygons [][]float64
+	var polygon []float64
+	var last, beforeLast int64
+	for packed := []byte(s[1:]); len(packed) > 0; {
+		step, length := binary.Varint(packed)
+		packed = packed[length:]
+		if step == endOfPolygon {
+			polygons, polygon, last, beforeLast = append(polygons, polygon), nil, 0, 0
+			continue
+		}
+		if step > 0 {
+			step--
+		}
+		last, beforeLast = beforeLast+step, last
+		polygon = append(polygon, float64(last)/100)
+	}
+	return polygons
+}
+
+// draw rasterises a segmentation that is not empty.
+func (s segmentation) draw(height, width int) (mask.Mask, error) {
+	switch s[0] {
+	case packedMark:
+		return mask.FromPolygons(s.unpack(), height, width)
+	case '{':
+		return drawRLE([]byte(s), height, width)
+	}
+	return drawPolygons([]byte(s), height, width)
+}
+
+func drawRLE(text []byte, height, width int) (mask.Mask, error) {
+	var rle mask.Mask
+	if err := rle.UnmarshalJSON(text); err != nil {
+		return mask.Mask{}, err
+	}
+	if rle.Height != height || rle.Width != width {
+		return mask.Mask{}, fmt.Errorf("the RLE's size is [%d, %d], but the image's [height, width] is [%d, %d]",
+			rle.Height, rle.Width, height, width)
+	}
+	return rle, nil
+}
+
+func drawPolygons(text []byte, height, width int) (mask.Mask, error) {
+	var parts []numbers
+	if json.Unmarshal(text, &parts) != nil || slices.ContainsFunc(parts, func(part numbers) bool { return part == nil }) {
+		return mask.Mask{}, errors.New("it must be an RLE or a list of polygons, [[x, y, x, y, ...], ...]")
+	}
+	polygons := make([][]float64, len(parts))
+	for i, part := range parts {
+		polygons[i] = part
+	}
+	return mask.FromPolygons(polygons, height, width)
+}
