@@ -76,3 +76,34 @@ func TestUprightFollowsThePixels(t *testing.T) {
 		}
 	}
 }
+
+func pixelsOf(b Box) image.Rectangle { return image.Rect(int(b.X0), int(b.Y0), int(b.X1), int(b.Y1)) }
+
+func TestUnionContainsAndIoUFollowThePixels(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := drawBox(t).Grow(1, 1), drawBox(t).Grow(1, 1)
+		inA, inB := pixelsOf(a), pixelsOf(b)
+		var shared, either float64
+		for y := -1; y <= height; y++ {
+			for x := -1; x <= width; x++ {
+				if p := image.Pt(x, y); p.In(inA) && p.In(inB) {
+					shared, either = shared+1, either+1
+				} else if p.In(inA) || p.In(inB) {
+					either++
+				}
+			}
+		}
+		if a.Union(b) != Of(inA.Union(inB)) || a.Contains(b) != inB.In(inA) || a.IoU(b) != shared/either {
+			t.Fatalf("%v and %v: union %v, contains %v, IoU %v", a, b, a.Union(b), a.Contains(b), a.IoU(b))
+		}
+	})
+	if got := (Box{}).IoU(Box{}); got != 0 {
+		t.Errorf("boxes with no area have an IoU of %v", got)
+	}
+}
+
+func TestGrow(t *testing.T) {
+	if got := (Box{1, 2, 3, 8}).Grow(2, -1); got != (Box{-1, 3, 5, 7}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -38,7 +38,7 @@ func parseCounts(text string) ([]int, error) {
 		if code < 0 || code > digitMask|moreBit {
 			return nil, fmt.Errorf("the counts have the character %q at byte %d, where only '0' to 'o' can be", character, at)
 		}
-		value |= code & digitMask << (digits * digitBits)
+		value |= (code & digitMask) << (digits * digitBits)
 		if digits++; digits > maxDigits {
 			return nil, fmt.Errorf("run %d is too long for any mask", len(runs))
 		}

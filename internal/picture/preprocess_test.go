@@ -9,7 +9,6 @@ import (
 	"image/color"
 	"image/jpeg"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -21,14 +20,14 @@ import (
 )
 
 func TestPixelsMatchTransformers(t *testing.T) {
-	for name, load := range map[string]func(string) (Preprocessor, error){
-		"llava":                       LoadLLaVA,
-		"llava-bilinear-unnormalised": LoadLLaVA,
-		"smolvlm":                     LoadSmolVLM,
-		"smolvlm-unsplit":             LoadSmolVLM,
-		"smolvlm-unscaled":            LoadSmolVLM,
+	for name, p := range map[string]interface{ Pixels(image.Image) []float32 }{
+		"llava":                       testkit.Must(LoadLLaVA("testdata/llava")),
+		"llava-bilinear-unnormalised": testkit.Must(LoadLLaVA("testdata/llava-bilinear-unnormalised")),
+		"smolvlm":                     testkit.Must(LoadSmolVLM("testdata/smolvlm")),
+		"smolvlm-unsplit":             testkit.Must(LoadSmolVLM("testdata/smolvlm-unsplit")),
+		"smolvlm-unscaled":            testkit.Must(LoadSmolVLM("testdata/smolvlm-unscaled")),
+		"sam":                         testkit.Must(LoadSAM("testdata/sam")),
 	} {
-		p := testkit.Must(load(filepath.Join("testdata", name)))
 		set := references(t, name+"/pixels.safetensors")
 		for _, scene := range set.Names() {
 			t.Run(name+"/"+scene, func(t *testing.T) {
