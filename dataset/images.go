@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -83,13 +84,16 @@ func exists(path string) bool {
 // A photo is an annotated image whose file was checked. Its size and boxes are upright.
 type photo struct {
 	source.Image
+	view
 	path   string
 	digest digest
+	turn   int           // the EXIF orientation that its annotations need, or 0 if they were drawn upright
+	masks  map[int]*Mask // by instance, once drawn
 }
 
 // checkPhotos checks candidates in order until count of them are sound. Bad ones join the job's problems.
-func (j *job) checkPhotos(ctx context.Context, candidates []source.Image, count int) ([]photo, error) {
-	var photos []photo
+func (j *job) checkPhotos(ctx context.Context, candidates []source.Image, count int) ([]*photo, error) {
+	var photos []*photo
 	for len(photos) < count && len(candidates) > 0 {
 		batch := candidates[:min(count-len(photos), len(candidates))]
 		candidates = candidates[len(batch):]
@@ -117,21 +121,22 @@ func (j *job) checkPhotos(ctx context.Context, candidates []source.Image, count 
 
 // newPhoto compares an image's annotated size with its file's. Boxes are taken to be on the
 // upright image, unless the size shows that they were drawn before its EXIF turn.
-func newPhoto(image source.Image, file checkedFile) (photo, *source.Problem) {
+func newPhoto(image source.Image, file checkedFile) (*photo, *source.Problem) {
 	if problem := file.problem(image.Origin); problem != nil {
-		return photo{}, problem
+		return nil, problem
 	}
-	upright := file.header
+	upright, turn := file.header, 0
 	switch {
 	case image.Width == upright.Width && image.Height == upright.Height:
 	case image.Width == upright.Height && image.Height == upright.Width && upright.Orientation >= 5:
+		turn, image.Instances = upright.Orientation, slices.Clone(image.Instances)
 		for i, instance := range image.Instances {
-			image.Instances[i].Box = instance.Box.Upright(upright.Orientation, float64(image.Width), float64(image.Height))
+			image.Instances[i].Box = instance.Box.Upright(turn, float64(image.Width), float64(image.Height))
 		}
 		image.Width, image.Height = upright.Width, upright.Height
 	default:
-		return photo{}, image.Reject(source.SizeMismatch, "%s is %dx%d, but is annotated as %dx%d",
+		return nil, image.Reject(source.SizeMismatch, "%s is %dx%d, but is annotated as %dx%d",
 			file.path, upright.Width, upright.Height, image.Width, image.Height)
 	}
-	return photo{Image: image, path: file.path, digest: file.digest}, nil
+	return &photo{Image: image, path: file.path, digest: file.digest, turn: turn}, nil
 }

@@ -31,9 +31,12 @@ type Manifest struct {
 	ValShare      float64       `json:"val_share"`
 	// EncoderSize is the long side at which a builder measured objects. It is 0 for source
 	// pixels, and for imported data.
-	EncoderSize int                   `json:"encoder_size"`
-	Counts      map[Split]Counts      `json:"counts"`
-	Rejected    map[source.Reason]int `json:"rejected"`
+	EncoderSize   int                   `json:"encoder_size"`
+	RegionSize    float64               `json:"region_size,omitzero"`
+	EvidenceShare float64               `json:"evidence_share,omitzero"`
+	IndirectShare float64               `json:"indirect_share,omitzero"`
+	Counts        map[Split]Counts      `json:"counts"`
+	Rejected      map[source.Reason]int `json:"rejected"`
 }
 
 // Counts describes one split.

@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 )
 
@@ -15,13 +14,6 @@ const (
 	twinSearch    = 32    // images to try for the twin of a tiny row
 )
 
-// A sheet is the questions put to one image.
-type sheet struct {
-	photo
-	view
-	answered, refused []question
-}
-
 // A planner chooses the questions of one split.
 //
 // Questions come in twins: the same words go to an image that answers them and to another that
@@ -29,41 +21,57 @@ type sheet struct {
 // twins first. Then, round by round, each image answers a question and refuses one that another
 // image answered. A row goes without a twin only when no image fits.
 type planner struct {
-	sheets   []*sheet
-	classes  []string // every class that can be asked about, sorted
-	together cooccurrence
-	rng      *rand.Rand
+	*builder
+	sheets []*sheet
 
 	round             int
 	answers, refusals int
+	proofs            int                   // evidence rows
 	classUses         map[string]int        // answered questions, by subject
 	topicUses         map[*topic]int        // and by topic
 	waiting           map[string][]question // answered but not yet refused, by the class that is to be missing
 }
 
-func newPlanner(sheets []*sheet, classes []string, together cooccurrence, rng *rand.Rand) *planner {
-	return &planner{
-		sheets: sheets, classes: classes, together: together, rng: rng,
-		classUses: map[string]int{}, topicUses: map[*topic]int{}, waiting: map[string][]question{},
+func newPlanner(b *builder, photos []*photo) *planner {
+	p := &planner{builder: b, classUses: map[string]int{}, topicUses: map[*topic]int{}, waiting: map[string][]question{}}
+	for _, photo := range photos {
+		p.sheets = append(p.sheets, &sheet{photo: photo})
 	}
+	return p
 }
 
-func (p *planner) rows() int { return p.answers + p.refusals }
+// firstLooks counts the rows that are not evidence rows.
+func (p *planner) firstLooks() int { return p.answers + p.refusals }
 
-// fill plans until there are the given number of rows, the last round is over, or one side runs out.
-func (p *planner) fill(rows, lastRound int) {
-	if p.round == 0 {
-		p.planTiny(rows)
+// plan adds rows until there are the given number, if it can, and returns how many there are.
+func (p *planner) plan(rows int, evidenceShare, indirectShare float64, lastRound int) int {
+	firstLooks := rows - min(portion(rows, evidenceShare), max(rows-2, 0))
+	if p.round == 0 && p.firstLooks() == 0 {
+		indirect := min(portion(rows, indirectShare), firstLooks/2)
+		p.planTiny(firstLooks, firstLooks/2-indirect)
+		p.planIndirect(indirect)
 	}
-	for p.rows() < rows && p.round < lastRound {
+	p.fill(firstLooks, lastRound)
+	proofs := rows - p.firstLooks()
+	if p.firstLooks() < firstLooks {
+		proofs = min(proofs, portion(p.firstLooks(), evidenceShare/(1-evidenceShare)))
+	}
+	p.planEvidence(proofs)
+	p.fill(rows-p.proofs, lastRound)
+	return p.firstLooks() + p.proofs
+}
+
+// fill plans until there are the given number of first looks, the last round is over, or one side runs out.
+func (p *planner) fill(rows, lastRound int) {
+	for p.firstLooks() < rows && p.round < lastRound {
 		p.round++
-		before := p.rows()
+		before := p.firstLooks()
 		if p.answers <= p.refusals {
 			p.answerRound(min((rows+1)/2, rows-p.refusals))
 		}
 		p.refuseRound(min(p.answers, rows-p.answers))
 		// In early rounds an image may only be waiting for others to catch up with its tiny rows.
-		if p.rows() == before && p.round > tinySideLimit {
+		if p.firstLooks() == before && p.round > tinySideLimit {
 			return
 		}
 	}
@@ -82,14 +90,14 @@ func (p *planner) addRefusal(s *sheet, q question) {
 }
 
 // planTiny asks about each tiny class of each image, a few times over.
-func (p *planner) planTiny(rows int) {
+func (p *planner) planTiny(rows, mostRefusals int) {
 	showing := map[string][]*sheet{}
 	for _, s := range p.sheets {
 		for _, class := range s.classes(Positive) {
 			showing[class] = append(showing[class], s)
 		}
 	}
-	limit := min(max(int(tinyShare*float64(rows)), 1), rows/2)
+	limit := min(max(int(tinyShare*float64(rows)), 1), mostRefusals)
 	lone := max(int(loneTinyShare*float64(rows)), minLoneTiny)
 	for lap := range tinyLaps {
 		for _, s := range p.sheets {
@@ -156,32 +164,18 @@ func (p *planner) compose(s *sheet, class string, suits func(question) bool) (qu
 	rarestFirst := slices.Clone(topics)
 	slices.SortStableFunc(rarestFirst, func(a, b *topic) int { return p.topicUses[a] - p.topicUses[b] })
 	for _, topic := range rarestFirst {
-		partners := []string{""}
-		if topic.pair {
-			partners = others
-		}
-		for _, other := range partners {
+		for _, other := range topic.partners(others) {
 			q := question{topic: topic, subject: class, other: other}
 			repeats := rewordings(s.answered, q)
 			if (fewest >= 0 && repeats >= fewest) || q.answer(&s.view) == "" {
 				continue
 			}
-			if q, ok := p.word(q, func(q question) bool { return !slices.Contains(s.answered, q) && suits(q) }); ok {
+			if q, ok := word(p.rng, q, func(q question) bool { return !slices.Contains(s.answered, q) && suits(q) }); ok {
 				best, fewest = q, repeats
 			}
 		}
 	}
 	return best, fewest >= 0
-}
-
-// word gives a question a random wording among those that suit the caller.
-func (p *planner) word(q question, suits func(question) bool) (question, bool) {
-	for _, q.wording = range p.rng.Perm(len(q.topic.wordings)) {
-		if suits(q) {
-			return q, true
-		}
-	}
-	return question{}, false
 }
 
 // refuseRound hands the waiting questions to images that lack their objects, one or two each.
@@ -208,7 +202,7 @@ func (p *planner) refuseWaiting(s *sheet) bool {
 	appeal := pick(p.rng, []func(string) float64{
 		func(string) float64 { return p.rng.Float64() },
 		func(class string) float64 { return float64(len(p.waiting[class])) },
-		func(class string) float64 { _, strength := p.together.companion(&s.view, class); return strength },
+		func(class string) float64 { _, strength := p.habits.companion(&s.view, class); return strength },
 	})
 	var best string
 	var bestAppeal float64
@@ -243,46 +237,10 @@ func (p *planner) refuseAlone(s *sheet, class string) bool {
 		if topic.pair {
 			continue
 		}
-		if q, ok := p.word(question{topic: topic, subject: class}, s.canRefuse); ok {
+		if q, ok := word(p.rng, question{topic: topic, subject: class}, s.canRefuse); ok {
 			p.addRefusal(s, q)
 			return true
 		}
 	}
 	return false
-}
-
-func (s *sheet) rows() int { return len(s.answered) + len(s.refused) }
-
-func (s *sheet) canRefuse(q question) bool {
-	return q.refusal(&s.view) != "" && !slices.Contains(s.refused, q)
-}
-
-// mentions counts the questions that name a class.
-func mentions(questions []question, class string) int {
-	count := 0
-	for _, q := range questions {
-		if q.subject == class || q.other == class {
-			count++
-		}
-	}
-	return count
-}
-
-// rewordings counts the questions that ask the same as q.
-func rewordings(questions []question, q question) int {
-	count := 0
-	for _, earlier := range questions {
-		if q.wording = earlier.wording; q == earlier {
-			count++
-		}
-	}
-	return count
-}
-
-func pick[T any](rng *rand.Rand, items []T) T { return items[rng.IntN(len(items))] }
-
-func shuffled[T any](rng *rand.Rand, items []T) []T {
-	items = slices.Clone(items)
-	rng.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-	return items
 }

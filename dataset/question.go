@@ -1,7 +1,10 @@
 package dataset
 
 import (
+	"cmp"
+	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -11,13 +14,14 @@ import (
 // are the forms for counting, and {is} is its verb. {y} is the name of the other object.
 type topic struct {
 	pair     bool
+	yesOrNo  bool
 	wordings []string
 	// answer returns the answer's template, or "" when the annotations do not settle it.
 	answer func(v *view, subject, other string) string
 }
 
 var topics = []*topic{
-	{answer: answerExistence, wordings: []string{
+	{yesOrNo: true, answer: answerExistence, wordings: []string{
 		"Is there {a x} in the image?",
 		"Can you see {a x} in this picture?",
 		"Does the image show {a x}?",
@@ -51,11 +55,20 @@ var topics = []*topic{
 	}},
 }
 
+// partners returns the classes that may be the other object in a question on the topic.
+func (t *topic) partners(classes []string) []string {
+	if t.pair {
+		return classes
+	}
+	return []string{""}
+}
+
 // A question can be put to any image: one may answer it, and another refuse it.
 type question struct {
 	topic          *topic
 	wording        int
 	subject, other string // classes; other is empty unless the topic is a pair
+	described      bool   // the subject is named by its use
 }
 
 // classes returns the classes that the question names.
@@ -83,6 +96,41 @@ func (q question) refusal(v *view) Kind {
 		}
 	}
 	return reason
+}
+
+// kind returns the kind of row that the question makes, given that the view answers or refuses it.
+func (q question) kind(v *view) Kind {
+	if q.described {
+		return Indirect
+	}
+	return cmp.Or(q.refusal(v), Positive)
+}
+
+// about returns the classes that the row is about. For a refusal, those are the missing ones.
+func (q question) about(v *view) []string {
+	if q.described {
+		return []string{q.subject}
+	}
+	kind := q.kind(v)
+	return slices.DeleteFunc(q.classes(), func(class string) bool { return v.kind(class) != kind })
+}
+
+func (q question) objects(v *view) []Object {
+	var objects []Object
+	for _, class := range q.about(v) {
+		objects = append(objects, v.objects(class)...)
+	}
+	return objects
+}
+
+// word gives a question a random wording among those that suit the caller.
+func word(rng *rand.Rand, q question, suits func(question) bool) (question, bool) {
+	for _, q.wording = range rng.Perm(len(q.topic.wordings)) {
+		if suits(q) {
+			return q, true
+		}
+	}
+	return question{}, false
 }
 
 func answerExistence(v *view, subject, _ string) string {

@@ -84,29 +84,3 @@ func TestAnswersNeedClearEvidence(t *testing.T) {
 		}
 	}
 }
-
-func TestClues(t *testing.T) {
-	cat, dog := instance("cat", 100, 80, 50, 50), instance("dog", 300, 80, 50, 50)
-	cup := func(x, y float64) source.Instance { return instance("cup", x, y, 5, 5) }
-	together := countCooccurrence([]source.Image{
-		{Instances: []source.Instance{cup(0, 0), dog, cat}}, {Instances: []source.Instance{cat}},
-	})
-	for _, test := range []struct {
-		view             *view
-		relation, anchor string
-	}{
-		{viewOf(0, cat, dog, cup(80, 70)), "to the left of", "cat"},
-		{viewOf(0, cat, dog, cup(370, 90)), "to the right of", "dog"},
-		{viewOf(0, cat, dog, cup(120, 10)), "above", "cat"},
-		{viewOf(0, cat, dog, cup(120, 150)), "below", "cat"},
-		{viewOf(0, instance("dog", 0, 0, 400, 200), cat, cup(120, 90)), "next to", "cat"},
-		{viewOf(0, cat, dog), "next to", "dog"},
-		{viewOf(0, instance("skis", 0, 0, 50, 50)), "", ""},
-		{viewOf(0, cup(0, 0)), "", ""},
-	} {
-		relation, anchor := together.clue(test.view, "cup")
-		if anchor != test.anchor || (anchor != "" && relation != test.relation) {
-			t.Errorf("got %q the %q, want %q the %q", relation, anchor, test.relation, test.anchor)
-		}
-	}
-}

@@ -187,8 +187,7 @@ func (r *maskRow) read(name string) (*Mask, error) {
 		return nil, fmt.Errorf("its %s's size is not two numbers", name)
 	}
 	mask := Mask{Height: int(*r.Size[0]), Width: int(*r.Size[1]), Counts: r.Counts}
-	if checker, ok := any(mask).(interface{ Check() error }); ok && checker.Check() != nil {
-		err := checker.Check()
+	if err := mask.Check(); err != nil {
 		return nil, fmt.Errorf("its %s: %w", name, err)
 	}
 	return &mask, nil

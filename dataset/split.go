@@ -2,39 +2,135 @@ package dataset
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"maps"
 	"math"
+	"os"
 	"slices"
+
+	"github.com/fovea-vlm/fovea/dataset/source"
 )
+
+// splitSample is how many of the sources' first images decide where the splits part.
+const splitSample = 2000
 
 // A digest identifies content, whatever file or record holds it.
 type digest = [sha256.Size]byte
 
+// rank puts content in a random order that only the seed decides.
+func rank(content digest, seed uint64) digest {
+	return sha256.Sum256(binary.LittleEndian.AppendUint64(content[:], seed))
+}
+
+func compareRanks(a, b digest) int { return bytes.Compare(a[:], b[:]) }
+
+// valCount returns how many of some items go to val. A share between 0 and 1 leaves neither split
+// empty if it can.
+func valCount(items int, valShare float64) int {
+	count := int(math.Round(valShare * float64(items)))
+	if valShare > 0 && valShare < 1 && items > 0 {
+		return min(max(count, 1), items-1)
+	}
+	return count
+}
+
 // assignSplits gives each item a split, and equal digests the same one. The val split takes its
-// share of the distinct digests, and a share between 0 and 1 leaves neither split empty if it can.
-//
-// The choice ranks digests by a seeded hash, so it barely changes when items come or go.
+// share of the distinct digests, by rank.
 func assignSplits(digests []digest, valShare float64, seed uint64) []Split {
-	keys := make([]digest, len(digests))
+	ranks := make([]digest, len(digests))
 	splitOf := map[digest]Split{}
 	for i, content := range digests {
-		keys[i] = sha256.Sum256(binary.LittleEndian.AppendUint64(content[:], seed))
-		splitOf[keys[i]] = Train
+		ranks[i] = rank(content, seed)
+		splitOf[ranks[i]] = Train
 	}
-	ranked := slices.SortedFunc(maps.Keys(splitOf), func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
-	count := int(math.Round(valShare * float64(len(ranked))))
-	if valShare > 0 && valShare < 1 && len(ranked) > 0 {
-		count = min(max(count, 1), len(ranked)-1)
-	}
-	for _, key := range ranked[:count] {
+	ranked := slices.SortedFunc(maps.Keys(splitOf), compareRanks)
+	for _, key := range ranked[:valCount(len(ranked), valShare)] {
 		splitOf[key] = Val
 	}
 
-	assigned := make([]Split, len(keys))
-	for i, key := range keys {
+	assigned := make([]Split, len(ranks))
+	for i, key := range ranks {
 		assigned[i] = splitOf[key]
 	}
 	return assigned
+}
+
+// A splitter gives an image its split. It depends on the sources, the seed and the val share alone,
+// so all builders agree, whichever images they choose.
+type splitter func(content digest) Split
+
+// newSplitter finds the rank below which the val share of a fixed sample of the images lies.
+func (j *job) newSplitter(ctx context.Context, images []source.Image) (splitter, error) {
+	switch j.ValShare {
+	case 0:
+		return func(digest) Split { return Train }, nil
+	case 1:
+		return func(digest) Split { return Val }, nil
+	}
+	sample := map[digest]source.Image{}
+	for _, image := range images {
+		if len(sample) == splitSample || ctx.Err() != nil {
+			break
+		}
+		if len(image.Instances) == 0 {
+			continue
+		}
+		if content, ok := j.contentOf(image); ok {
+			sample[rank(content, j.Seed)] = image
+		}
+	}
+	ranked := slices.SortedFunc(maps.Keys(sample), compareRanks)
+	// Trimming bad images off both ends leaves a sound one in each split.
+	isBad := func(key digest) bool {
+		_, problem := newPhoto(sample[key], checkFile(j.manifest.ImageRoot, sample[key].ImageFile))
+		return problem != nil && ctx.Err() == nil
+	}
+	for len(ranked) > 0 && isBad(ranked[0]) {
+		ranked = ranked[1:]
+	}
+	for len(ranked) > 1 && isBad(ranked[len(ranked)-1]) {
+		ranked = ranked[:len(ranked)-1]
+	}
+	var firstInTrain digest
+	if len(ranked) > 1 {
+		firstInTrain = ranked[valCount(len(ranked), j.ValShare)]
+	}
+	return func(content digest) Split {
+		if compareRanks(rank(content, j.Seed), firstInTrain) < 0 {
+			return Val
+		}
+		return Train
+	}, ctx.Err()
+}
+
+// contentOf returns the digest of an image's file without decoding it, if it can be read.
+func (j *job) contentOf(image source.Image) (digest, bool) {
+	path, inside := locate(j.manifest.ImageRoot, image.ImageFile)
+	if !inside {
+		return digest{}, false
+	}
+	data, err := os.ReadFile(path)
+	return sha256.Sum256(data), err == nil
+}
+
+// shareOut reorders candidates as little as it must to give val its share of the first count.
+func (j *job) shareOut(ctx context.Context, candidates []source.Image, count int, splitOf splitter) []source.Image {
+	if count >= len(candidates) || j.ValShare == 0 || j.ValShare == 1 {
+		return candidates
+	}
+	val := valCount(count, j.ValShare)
+	room := map[Split]int{Train: count - val, Val: val}
+	var taken, passed []source.Image
+	for ; len(candidates) > 0 && len(taken) < count && ctx.Err() == nil; candidates = candidates[1:] {
+		content, _ := j.contentOf(candidates[0])
+		if split := splitOf(content); room[split] > 0 {
+			room[split]--
+			taken = append(taken, candidates[0])
+		} else {
+			passed = append(passed, candidates[0])
+		}
+	}
+	return slices.Concat(taken, passed, candidates)
 }

@@ -71,7 +71,7 @@ func TestSwitchIsBalanced(t *testing.T) {
 	examples := readAll(t, d, Train)
 	checkBalance(t, examples)
 	checkGrouping(t, examples)
-	if counts := d.Manifest.Counts[Train]; len(examples) != 720 || counts.Rows != 720 || counts.Kinds[Tiny] < 60 {
+	if counts := d.Manifest.Counts[Train]; len(examples) != 960 || counts.Rows != 960 || counts.Kinds[Tiny] < 60 {
 		t.Errorf("got %d rows, counted as %+v", len(examples), counts)
 	}
 }
@@ -179,7 +179,7 @@ func TestBoxesFollowEXIF(t *testing.T) {
 	} {
 		got, problem := newPhoto(source.Image{Width: 40, Height: 20, Instances: []source.Instance{drawn}}, checkedFile{header: test.header})
 		if (problem != nil) != (test.want == nil) || (problem == nil && (got.Instances[0].Box != *test.want || got.Width != test.header.Width)) {
-			t.Errorf("%s: got %+v, %v", test.name, got.Image, problem)
+			t.Errorf("%s: got %+v, %v", test.name, got, problem)
 		}
 	}
 }

@@ -1,6 +1,11 @@
 package dataset
 
-import "github.com/fovea-vlm/fovea/dataset/source"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fovea-vlm/fovea/dataset/source"
+)
 
 // Sizes, in pixels of the image as the encoder sees it. Objects between tiny and plain are never
 // asked about, since neither an answer nor a refusal would be clearly right.
@@ -19,19 +24,50 @@ type view struct {
 
 // A sighting is all the instances of one class in an image.
 type sighting struct {
-	class string
-	boxes []Box // of every instance, crowds included
-	plain []Box // of the single instances that are plainly visible
-	tiny  bool  // every instance is tiny
+	class  string
+	boxes  []Box // of every instance, with the crowds last
+	crowds int
+	plain  []Box // of the single instances that are plainly visible
+	tiny   bool  // every instance is tiny
+}
+
+// singles returns the boxes of the instances that are not crowds.
+func (s *sighting) singles() []Box { return s.boxes[:len(s.boxes)-s.crowds] }
+
+// chief returns the instance that a clue is about: the largest, and a plain or single one if there is any.
+func (s *sighting) chief() Box {
+	boxes := s.boxes
+	if len(s.plain) > 0 {
+		boxes = s.plain
+	} else if len(s.singles()) > 0 {
+		boxes = s.singles()
+	}
+	return slices.MaxFunc(boxes, compareAreas)
+}
+
+// bounds returns the box around every instance.
+func (s *sighting) bounds() Box {
+	bounds := s.boxes[0]
+	for _, box := range s.boxes {
+		bounds = bounds.Union(box)
+	}
+	return bounds
+}
+
+func compareAreas(a, b Box) int { return cmp.Compare(a.Area(), b.Area()) }
+
+// encoderScale returns how much the encoder enlarges a picture.
+func encoderScale(picture Box, encoderSize int) float64 {
+	if encoderSize == 0 {
+		return 1
+	}
+	return float64(encoderSize) / max(picture.Width(), picture.Height())
 }
 
 // look measures an image's objects after scaling its long side to encoderSize, or unscaled for 0.
 func look(image source.Image, encoderSize int) view {
 	v := view{width: float64(image.Width), height: float64(image.Height), exhaustive: image.Exhaustive}
-	scale := 1.0
-	if encoderSize > 0 {
-		scale = float64(encoderSize) / max(v.width, v.height)
-	}
+	scale := encoderScale(v.whole(), encoderSize)
 	for _, instance := range image.Instances {
 		s := v.find(instance.Class)
 		if s == nil {
@@ -39,13 +75,30 @@ func look(image source.Image, encoderSize int) view {
 			s = &v.sightings[len(v.sightings)-1]
 		}
 		width, height := instance.Box.Width()*scale+rounding, instance.Box.Height()*scale+rounding
-		s.boxes = append(s.boxes, instance.Box)
+		s.boxes = slices.Insert(s.boxes, len(s.singles()), instance.Box)
+		if instance.Crowd {
+			s.crowds++
+		}
 		s.tiny = s.tiny && max(width, height) < tinySide
 		if !instance.Crowd && min(width, height) >= tinySide && width*height >= plainArea {
 			s.plain = append(s.plain, instance.Box)
 		}
 	}
 	return v
+}
+
+func (v *view) whole() Box { return Box{X1: v.width, Y1: v.height} }
+
+// magnified returns the view after a closer look, in which tiny instances are plain.
+func (v *view) magnified() *view {
+	closer := *v
+	closer.sightings = slices.Clone(v.sightings)
+	for i, s := range v.sightings {
+		if s.tiny {
+			closer.sightings[i].tiny, closer.sightings[i].plain = false, s.singles()
+		}
+	}
+	return &closer
 }
 
 // find returns the sighting of a class, or nil.

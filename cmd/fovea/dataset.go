@@ -20,12 +20,20 @@ func newDatasetCommand() *cobra.Command {
 		Use:     "build",
 		Short:   "Build a dataset from annotated images",
 		Example: switchCommand.Example,
-	}, switchCommand)
+	}, switchCommand, newBuildProposalCommand(), newBuildSegCommand(), newBuildDirectCommand())
 	return group(&cobra.Command{
 		Use:     "dataset",
 		Short:   "Build and import datasets",
 		Example: switchCommand.Example + "\n" + importCommand.Example,
 	}, build, importCommand, newScenesCommand())
+}
+
+const defaultValShare = 0.05
+
+// addSizeFlags gives cmd the flags of every builder, whose images get the usual number of rows by default.
+func addSizeFlags(cmd *cobra.Command, rows, encoderSize *int, usual string) {
+	cmd.Flags().IntVar(rows, "rows", 0, "rows in both splits together (default about "+usual+" for each image)")
+	cmd.Flags().IntVar(encoderSize, "encoder-size", 336, "the long side at which objects are measured; 0 for source pixels")
 }
 
 // writesDataset gives cmd the flags that every dataset is made with, and has it run write and

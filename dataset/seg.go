@@ -1,0 +1,199 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/protocol"
+)
+
+const (
+	segRowsPerImage    = 4
+	segmentShare       = 0.4 // of all rows
+	segmentsPerImage   = 3   // at most
+	absentSegmentShare = 0.1
+
+	tinyOutlinedShare = 0.75 // of the box-mask rows, at most, while there are plain instances
+	rowsPerTiny       = 3    // at most, while there are plain instances
+	rowsPerInstance   = 2    // at least
+	instancesPerCrop  = 3    // at most
+)
+
+// SegOptions are the settings of [BuildSeg].
+type SegOptions struct {
+	Options
+	// Rows is the number of rows in both splits together. With 0, every image gets about four.
+	Rows int
+	// EncoderSize and RegionSize are as in [ProposalOptions]. The same values give the same crops.
+	EncoderSize int
+	RegionSize  float64
+}
+
+// BuildSeg writes the data that teaches FAST's seg adapter to give a mask: of a class in a whole
+// image, and of the instance at a box in a region. The sources must have outlines.
+//
+// It writes fewer rows than were asked for when the sources cannot supply them.
+// The same options and input give the same bytes.
+func BuildSeg(ctx context.Context, options SegOptions) (*Dataset, error) {
+	b, images, err := startBuilder(ctx, "seg", options.Options,
+		sizes{rows: options.Rows, rowsPerImage: segRowsPerImage, encoderSize: options.EncoderSize, regionSize: options.RegionSize})
+	if err != nil {
+		return nil, err
+	}
+	b.manifest.RegionSize = b.regionSize
+	if !slices.ContainsFunc(images, hasOutlines) {
+		return nil, cmp.Or(b.settleProblems(), errors.New(`the sources have no outlines; seg data needs COCO's "segmentation" field`))
+	}
+	if err := b.choosePhotos(ctx, images, hasOutlines); err != nil {
+		return nil, err
+	}
+	p := segPlanner{builder: b, segments: map[*photo][]string{}, cutouts: map[*photo][]*cutout{}}
+	b.planSplits(segRowsPerImage, func(split Split, rows int) int { return p.plan(b.photos[split], rows) })
+	return b.write(ctx, p.examples)
+}
+
+func hasOutlines(image source.Image) bool {
+	return slices.ContainsFunc(image.Instances, func(i source.Instance) bool { return i.Outline.Exists() })
+}
+
+// A cutout is the box-mask rows about one instance.
+type cutout struct {
+	target
+	object Object
+	asked  []question
+}
+
+type segPlanner struct {
+	*builder
+	segments map[*photo][]string // the classes to segment in the whole image
+	cutouts  map[*photo][]*cutout
+}
+
+// plan chooses a split's rows afresh.
+func (p segPlanner) plan(photos []*photo, rows int) int {
+	for _, photo := range photos {
+		delete(p.segments, photo)
+		delete(p.cutouts, photo)
+	}
+	planned := p.planSegments(photos, portion(rows, segmentShare))
+	planned += p.planCutouts(photos, rows-planned)
+	if p.rows > 0 {
+		planned += deal(photos, rows-planned, p.addSegment)
+	}
+	return planned
+}
+
+func (p segPlanner) planSegments(photos []*photo, rows int) int {
+	// Each absent class is one that another photo segments, so that its name says nothing.
+	planned := deal(photos, min(len(photos), rows-portion(rows, absentSegmentShare)), p.addSegment)
+	var shown []string
+	for _, photo := range photos {
+		shown = append(shown, p.segments[photo]...)
+	}
+	most := min(rows, segmentsPerImage*len(photos))
+	planned += deal(shuffled(p.rng, photos), min(portion(most, absentSegmentShare), rows-planned), func(photo *photo) bool {
+		for range min(len(shown), twinSearch) {
+			if class := pick(p.rng, shown); photo.kind(class) == Absent && p.hasRoomFor(photo, class) {
+				p.segments[photo] = append(p.segments[photo], class)
+				return true
+			}
+		}
+		return false
+	})
+	return planned + deal(photos, rows-planned, p.addSegment)
+}
+
+func (p segPlanner) hasRoomFor(photo *photo, class string) bool {
+	return len(p.segments[photo]) < segmentsPerImage && !slices.Contains(p.segments[photo], class)
+}
+
+// addSegment adds a plain class whose every instance is known and has a mask.
+func (p segPlanner) addSegment(photo *photo) bool {
+	for _, class := range shuffled(p.rng, photo.classes(Positive)) {
+		if !photo.exhaustive[class] || !p.hasRoomFor(photo, class) {
+			continue
+		}
+		if masks, complete := p.masksOf(photo, isOf(class)); complete && slices.ContainsFunc(masks, hasArea) {
+			p.segments[photo] = append(p.segments[photo], class)
+			return true
+		}
+	}
+	return false
+}
+
+func isOf(class string) func(source.Instance) bool {
+	return func(i source.Instance) bool { return i.Class == class }
+}
+
+func (p segPlanner) planCutouts(photos []*photo, rows int) int {
+	wanted := portion(rows, tinyOutlinedShare)
+	var tiny, plain []*cutout
+	for _, t := range p.tinyTargets(photos) {
+		tiny = append(tiny, p.start(t, max(wanted/rowsPerInstance, 1)-len(tiny))...)
+	}
+	planned := deal(tiny, min(wanted, rowsPerTiny*len(tiny)), p.ask)
+	p.plainTargets(photos, (rows-planned+rowsPerInstance-1)/rowsPerInstance, func(t target) bool {
+		started := p.start(t, 1)
+		plain = append(plain, started...)
+		return len(started) > 0
+	})
+	planned += deal(plain, min(rows-planned, rowsPerInstance*len(plain)), p.ask)
+	if p.rows > 0 {
+		planned += deal(slices.Concat(tiny, plain), rows-planned, p.ask)
+	}
+	return planned
+}
+
+// start returns up to count of the instances that a target's crop shows whole.
+func (p segPlanner) start(t target, count int) []*cutout {
+	var started []*cutout
+	for i, instance := range t.Instances {
+		if len(started) >= min(count, instancesPerCrop) {
+			break
+		}
+		if instance.Class != t.class || instance.Crowd || !t.crop.Contains(instance.Box) || !p.showsIn(t.crop, instance.Box) {
+			continue
+		}
+		if drawn := p.maskOf(t.photo, i); drawn != nil && hasArea(*drawn) {
+			crowds, _ := p.masksOf(t.photo, func(other source.Instance) bool { return other.Crowd && other.Class == t.class })
+			started = append(started, &cutout{target: t, object: Object{Name: t.class, Box: &instance.Box, Mask: drawn, Ignore: unite(crowds)}})
+		}
+	}
+	p.cutouts[t.photo] = append(p.cutouts[t.photo], started...)
+	return started
+}
+
+func (p segPlanner) ask(c *cutout) bool {
+	q, ok := p.newQuestion(c.target, c.asked)
+	if ok {
+		c.asked = append(c.asked, q)
+	}
+	return ok
+}
+
+func (p segPlanner) examples(photo *photo) []Example {
+	var examples []Example
+	for _, class := range p.segments[photo] {
+		name := p.nouns[class].name
+		object, reply := Object{Name: class}, protocol.NotThere(name)
+		if s := photo.find(class); s != nil {
+			masks, _ := p.masksOf(photo, isOf(class))
+			object.Box, object.Mask, reply = new(s.bounds()), unite(masks), protocol.MaskReply
+		}
+		request := chat.Ask(1, fmt.Sprintf(pick(p.rng, protocol.SegmentRequests), name))
+		examples = append(examples, Example{Kind: Segment, Messages: []chat.Message{request, chat.Reply(reply)}, Objects: []Object{object}})
+	}
+	for _, c := range p.cutouts[photo] {
+		for _, q := range c.asked {
+			request := p.search(c.target, q).AskMask(c.crop, propose(p.rng, *c.object.Box, c.crop))
+			messages := []chat.Message{request, chat.Reply(protocol.MaskReply)}
+			examples = append(examples, Example{Kind: Outlined, Messages: messages, Objects: []Object{c.object}})
+		}
+	}
+	return examples
+}
