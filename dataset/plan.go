@@ -5,15 +5,6 @@ import (
 	"slices"
 )
 
-const (
-	tinyShare     = 0.25  // of all rows, at most
-	loneTinyShare = 0.025 // of all rows, for tiny classes that no image shows plainly
-	minLoneTiny   = 8     // so that a small source keeps them all
-	tinyLaps      = 3     // questions about each tiny class of an image, at most
-	tinySideLimit = 4     // rows on one side of an image, beyond which tiny rows add no more
-	twinSearch    = 32    // images to try for the twin of a tiny row
-)
-
 // A planner chooses the questions of one split.
 //
 // Questions come in twins: the same words go to an image that answers them and to another that
@@ -87,48 +78,6 @@ func (p *planner) addAnswer(s *sheet, q question) {
 func (p *planner) addRefusal(s *sheet, q question) {
 	s.refused = append(s.refused, q)
 	p.refusals++
-}
-
-// planTiny asks about each tiny class of each image, a few times over.
-func (p *planner) planTiny(rows, mostRefusals int) {
-	showing := map[string][]*sheet{}
-	for _, s := range p.sheets {
-		for _, class := range s.classes(Positive) {
-			showing[class] = append(showing[class], s)
-		}
-	}
-	limit := min(max(int(tinyShare*float64(rows)), 1), mostRefusals)
-	lone := max(int(loneTinyShare*float64(rows)), minLoneTiny)
-	for lap := range tinyLaps {
-		for _, s := range p.sheets {
-			for _, class := range s.classes(Tiny) {
-				if p.refusals >= limit || len(s.refused) >= tinySideLimit || p.addTinyTwins(s, class, showing) {
-					continue
-				}
-				if lap == 0 && lone > 0 && p.refuseAlone(s, class) {
-					lone--
-				}
-			}
-		}
-	}
-}
-
-// addTinyTwins finds a question about a class that s refuses and an image showing the class answers.
-// Those images take turns.
-func (p *planner) addTinyTwins(s *sheet, class string, showing map[string][]*sheet) bool {
-	for range min(len(showing[class]), twinSearch) {
-		twin := showing[class][0]
-		showing[class] = append(showing[class][1:], twin)
-		if len(twin.answered) >= tinySideLimit {
-			continue
-		}
-		if q, ok := p.compose(twin, class, s.canRefuse); ok {
-			p.addAnswer(twin, q)
-			p.addRefusal(s, q)
-			return true
-		}
-	}
-	return false
 }
 
 // answerRound has each image answer one more question, about the class it has said least about.

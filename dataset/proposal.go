@@ -126,9 +126,9 @@ func (p proposalPlanner) ask(h *hunt, asked *[]question) bool {
 }
 
 // twins finds, for each hunt, a photo that lacks its class but shows its anchor. The same name and
-// clue then lead to a box in one photo and to none in the other. Photos take turns.
+// clue then lead to a box in one photo and to none in the other.
 func (p proposalPlanner) twins(photos []*photo, hunts []*hunt) []*hunt {
-	showing := map[string][]*photo{"": shuffled(p.rng, photos)}
+	showing := rota[*photo]{"": shuffled(p.rng, photos)}
 	for _, photo := range showing[""] {
 		for _, class := range photo.classes(Positive) {
 			showing[class] = append(showing[class], photo)
@@ -138,13 +138,12 @@ func (p proposalPlanner) twins(photos []*photo, hunts []*hunt) []*hunt {
 	earlier := map[words][]*hunt{}
 	var twins []*hunt
 	for _, h := range hunts {
-		key, anchor := words{h.class, p.clueText(h.class, h.clue)}, h.clue.anchor
+		key := words{h.class, p.clueText(h.class, h.clue)}
 		var twin *hunt
-		for tries := min(len(showing[anchor]), twinSearch); twin == nil && tries > 0; tries-- {
-			photo := showing[anchor][0]
-			showing[anchor] = append(showing[anchor][1:], photo)
+		showing.find(h.clue.anchor, func(photo *photo) bool {
 			twin = p.startAbsent(photo, h.class, h.clue)
-		}
+			return twin != nil
+		})
 		if twin != nil {
 			earlier[key] = append(earlier[key], twin)
 		} else if len(earlier[key]) > 0 {

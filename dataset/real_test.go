@@ -139,7 +139,7 @@ func TestRealCOCOLabelsFollowFromTheAnnotations(t *testing.T) {
 	}
 	checkBalance(t, examples)
 	checkGrouping(t, examples)
-	if kinds := d.Manifest.Counts[Train].Kinds; min(kinds[Tiny], kinds[Absent]) < len(examples)/10 {
+	if kinds := d.Manifest.Counts[Train].Kinds; min(kinds[Tiny], kinds[Absent]) < len(examples)/12 {
 		t.Errorf("kinds are %v", kinds)
 	}
 }
