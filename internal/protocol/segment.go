@@ -22,15 +22,17 @@ var SegmentRequests = []string{
 var (
 	segmentOrder = regexp.MustCompile(`(?is)^\s*(?:(?:can|could|would|will) you )?(?:please,? )?segment (?:out )?` +
 		`(.+?)(?: (?:in|from) (?:this|the) (?:image|picture|photo))?(?:,? please)?[\s.?!]*$`)
-	maskOrder = regexp.MustCompile(`(?i)\s*(?:please )?(?:output|(?:respond|answer|reply) with) (?:an? |the |its )?segmentation masks?[\s.!]*$`)
+	maskOrder = regexp.MustCompile(`(?i)\s*\b(?:please )?(?:output|(?:respond|answer|reply) with) (?:an? |the |its )?segmentation masks?[\s.!]*$`)
+	// Geometry problems start with the same word: "Segment AB is 5 cm long."
+	lineSegment = regexp.MustCompile(`^\s*[Ss]egment [A-Z]{2}\b.*[a-z]`)
 )
 
 // ParseSegmentRequest reports whether a question asks for a mask. If it does, it also returns a
 // plain question about the same object, such as the switch adapter is trained on.
 func ParseSegmentRequest(question string) (plain string, ok bool) {
-	if match := segmentOrder.FindStringSubmatch(question); match != nil {
+	plain = strings.TrimSpace(maskOrder.ReplaceAllString(question, ""))
+	if match := segmentOrder.FindStringSubmatch(plain); match != nil && !lineSegment.MatchString(plain) {
 		return "Can you see " + match[1] + " in this picture?", true
 	}
-	plain = strings.TrimSpace(maskOrder.ReplaceAllString(question, ""))
 	return plain, plain != "" && maskOrder.MatchString(question)
 }
