@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fovea-vlm/fovea/dataset/scenes"
 	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
@@ -41,8 +42,7 @@ func annotate(t *testing.T, images ...[]source.Instance) SwitchOptions {
 		records = append(records, fmt.Sprintf(`{"id": %d, "file_name": "%[1]d.png", "width": 200, "height": 100}`, i))
 		for _, o := range instances {
 			categories = append(categories, fmt.Sprintf(`{"id": %q, "name": %[1]q}`, o.Class))
-			annotations = append(annotations, fmt.Sprintf(`{"image_id": %d, "category_id": %q, "bbox": [%v, %v, %v, %v], "iscrowd": %v}`,
-				i, o.Class, o.Box.X0, o.Box.Y0, o.Box.Width(), o.Box.Height(), o.Crowd))
+			annotations = append(annotations, annotationOf(i, o.Class, o))
 		}
 	}
 	path := filepath.Join(dir, "instances.json")
@@ -51,6 +51,13 @@ func annotate(t *testing.T, images ...[]source.Instance) SwitchOptions {
 	return SwitchOptions{Options: Options{
 		Sources: []source.Spec{{Format: "coco", Path: path}}, Images: dir, Out: filepath.Join(t.TempDir(), "out"),
 	}}
+}
+
+// annotationOf returns an instance as a COCO annotation, whose outline is its box.
+func annotationOf(imageID, categoryID any, o source.Instance) string {
+	b := o.Box
+	return fmt.Sprintf(`{"image_id": %#v, "category_id": %#v, "bbox": [%v, %v, %v, %v], "iscrowd": %v, "segmentation": [[%[3]v, %[4]v, %[8]v, %[4]v, %[8]v, %[9]v, %[3]v, %[9]v]]}`,
+		imageID, categoryID, b.X0, b.Y0, b.Width(), b.Height(), o.Crowd, b.X1, b.Y1)
 }
 
 func instance(class string, x, y, width, height float64) source.Instance {
@@ -65,6 +72,37 @@ func readAll(t *testing.T, d *Dataset, split Split) []Example {
 		examples = append(examples, example)
 	}
 	return examples
+}
+
+func readBoth(t *testing.T, d *Dataset) []Example {
+	t.Helper()
+	return append(readAll(t, d, Train), readAll(t, d, Val)...)
+}
+
+// drawScenes returns options that build from cartoon scenes.
+func drawScenes(t *testing.T, count int) Options {
+	t.Helper()
+	dir := t.TempDir()
+	testkit.Check(scenes.Draw(dir, count, 1))
+	return Options{Sources: []source.Spec{{Format: "coco", Path: filepath.Join(dir, "instances.json")}}, Images: filepath.Join(dir, "images")}
+}
+
+var builderNames = []string{"switch", "direct", "proposal", "seg"}
+
+// buildNamed runs a builder with the command line's defaults.
+func buildNamed(t *testing.T, name string, options Options, rows int) (*Dataset, error) {
+	t.Helper()
+	options.Out = t.TempDir()
+	questions := SwitchOptions{Options: options, Rows: rows, EncoderSize: 336, EvidenceShare: 0.3, IndirectShare: 0.05}
+	switch name {
+	case "switch":
+		return BuildSwitch(t.Context(), questions)
+	case "direct":
+		return BuildDirect(t.Context(), questions)
+	case "proposal":
+		return BuildProposal(t.Context(), ProposalOptions{Options: options, Rows: rows, EncoderSize: 336})
+	}
+	return BuildSeg(t.Context(), SegOptions{Options: options, Rows: rows, EncoderSize: 336})
 }
 
 func build(t *testing.T, options SwitchOptions) *Dataset {

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -82,5 +83,21 @@ func TestAnswersNeedClearEvidence(t *testing.T) {
 		if got := test.answer(test.view, "cat", "dog"); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
 		}
+	}
+}
+
+func TestDescriptions(t *testing.T) {
+	want := "Is the appliance that keeps food cold, an appliance that keeps food cold, appliances that keep food cold"
+	if got := sentence("{is} the {x}, {a x}, {xs}", describe("refrigerator"), noun{}); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	distinct := map[string]bool{}
+	for class, use := range uses {
+		if distinct[use] = true; !strings.Contains(use, " that ") || strings.Contains(" "+use+" ", " "+class+" ") {
+			t.Errorf("%q does not describe a %s without naming it", use, class)
+		}
+	}
+	if len(distinct) != 84 {
+		t.Errorf("got %d descriptions, want COCO's 80 and four more for scenes", len(distinct))
 	}
 }

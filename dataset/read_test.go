@@ -3,6 +3,8 @@ package dataset
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/json"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,7 +45,7 @@ var storedRows = []Example{
 
 func written(t *testing.T, examples []Example, embed bool) *Dataset {
 	t.Helper()
-	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{ImageRoot: "/photos"}}
+	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: FormatVersion, ImageRoot: "/photos"}}
 	_, err := writeSplit(t.Context(), filepath.Join(d.Dir, "train"), slices.Values(examples), embed)
 	testkit.Check(err)
 	return d
@@ -53,7 +55,7 @@ func fromPyarrow(t *testing.T, name string) *Dataset {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", "pyarrow", name+".parquet"))
 	testkit.Check(err)
-	d := &Dataset{Dir: t.TempDir()}
+	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: FormatVersion}}
 	writeFile(t, filepath.Join(d.Dir, "train", "rows.parquet"), data)
 	return d
 }
@@ -98,7 +100,7 @@ func TestLargeEmbeddedImagesAreStoredOncePerRowGroup(t *testing.T) {
 }
 
 func TestRowsFromPyarrow(t *testing.T) {
-	for name, count := range map[string]int{"default": 3, "item-lists": 3, "required": 3, "reordered": 3, "null-types": 2} {
+	for name, count := range map[string]int{"default": 4, "item-lists": 4, "required": 4, "reordered": 4, "null-types": 2} {
 		t.Run(name, func(t *testing.T) {
 			if diff := cmp.Diff(storedRows[:count], readAll(t, fromPyarrow(t, name), Train)); diff != "" {
 				t.Error(diff)
@@ -107,10 +109,45 @@ func TestRowsFromPyarrow(t *testing.T) {
 	}
 }
 
+func TestVersion1OpensUnchanged(t *testing.T) {
+	var want []Example
+	for line := range bytes.Lines(testkit.Must(os.ReadFile(filepath.Join("testdata", "pyarrow", "version1.jsonl")))) {
+		var example Example
+		testkit.Check(json.Unmarshal(line, &example))
+		want = append(want, example)
+	}
+	d := testkit.Must(Open(filepath.Join("testdata", "version1")))
+	if diff := cmp.Diff(want, readBoth(t, d)); diff != "" || len(want) != d.Manifest.Rows() {
+		t.Errorf("%d of %d rows: %s", len(want), d.Manifest.Rows(), diff)
+	}
+
+	rewritten := fromPyarrow(t, "version-1")
+	rewritten.Manifest.FormatVersion = 1
+	if diff := cmp.Diff(storedRows[:3], readAll(t, rewritten, Train)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestRowsRefuseWhatTheyWouldMisread(t *testing.T) {
 	unmarked := storedRows[1]
 	unmarked.Images = storedRows[0].Images
+	withObject := func(object Object) *Dataset {
+		return written(t, []Example{{Messages: storedRows[1].Messages, Objects: []Object{object}}}, false)
+	}
+	withPart := func(part chat.Part) *Dataset {
+		return written(t, []Example{{Messages: []chat.Message{{Role: chat.User, Content: []chat.Part{part}}}}}, false)
+	}
+	sound, short := &Mask{Height: 2, Width: 3, Counts: "15"}, &Mask{Height: 2, Width: 3, Counts: "14"}
 	for want, d := range map[string]*Dataset{
+		"column messages[].content[].box is missing":     fromPyarrow(t, "version-1"),
+		"its box {2 0 1 1} is not":                       withObject(Object{Box: &Box{X0: 2, X1: 1, Y1: 1}}),
+		"its box {0 0 +Inf 1} is not":                    withObject(Object{Box: &Box{X1: math.Inf(1), Y1: 1}}),
+		"content[0]: its box {0 NaN 1 1} is not":         withPart(chat.Part{Type: chat.TextPart, Box: &Box{Y0: math.NaN(), X1: 1, Y1: 1}}),
+		"objects[0]: its mask:":                          withObject(Object{Mask: short}),
+		"objects[0]: its ignore mask:":                   withObject(Object{Mask: sound, Ignore: short}),
+		"differ in size":                                 withObject(Object{Mask: sound, Ignore: &Mask{Height: 3, Width: 2, Counts: "15"}}),
+		"content[0]: its mask:":                          withPart(chat.Part{Type: chat.ImagePart, Mask: short}),
+		"only an image part":                             withPart(chat.Part{Type: chat.TextPart, Object: true}),
 		"column messages is missing":                     fromPyarrow(t, "renamed"),
 		"column objects[].box[] has the wrong type":      fromPyarrow(t, "text-box"),
 		"row 1: objects[0]: its box is not four numbers": fromPyarrow(t, "null-in-box"),

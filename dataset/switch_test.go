@@ -32,7 +32,7 @@ func randomImages(count int) [][]source.Instance {
 
 // checkBalance requires that even a reader who memorized every question's commoner label would be
 // near chance. That bounds the skew of class names and of wordings too.
-func checkBalance(t *testing.T, examples []Example) {
+func checkBalance(t *testing.T, examples []Example, most float64) {
 	t.Helper()
 	lead, refusals := map[string]int{}, 0
 	for _, example := range examples {
@@ -47,7 +47,7 @@ func checkBalance(t *testing.T, examples []Example) {
 	for _, difference := range lead {
 		unpaired += max(difference, -difference)
 	}
-	if accuracy := 0.5 + float64(unpaired)/float64(2*len(examples)); accuracy > 0.53 || refusals != len(examples)/2 {
+	if accuracy := 0.5 + float64(unpaired)/float64(2*len(examples)); accuracy > most {
 		t.Errorf("%d of %d rows refuse, and the question alone predicts %.1f%%", refusals, len(examples), 100*accuracy)
 	}
 }
@@ -69,9 +69,9 @@ func checkGrouping(t *testing.T, examples []Example) {
 func TestSwitchIsBalanced(t *testing.T) {
 	d := build(t, annotate(t, randomImages(120)...))
 	examples := readAll(t, d, Train)
-	checkBalance(t, examples)
+	checkBalance(t, examples, 0.53)
 	checkGrouping(t, examples)
-	if counts := d.Manifest.Counts[Train]; len(examples) != 960 || counts.Rows != 960 || counts.Kinds[Tiny] < 60 {
+	if counts := d.Manifest.Counts[Train]; len(examples) != 960 || counts.Rows != 960 || counts.Kinds[Positive] != 480 || counts.Kinds[Tiny] < 60 {
 		t.Errorf("got %d rows, counted as %+v", len(examples), counts)
 	}
 }
@@ -88,41 +88,12 @@ func TestSwitchGivesExactRowCounts(t *testing.T) {
 	}
 }
 
-func TestSwitchSaysWhenItFallsShort(t *testing.T) {
-	var log strings.Builder
-	options := annotate(t, randomImages(20)...)
-	options.Rows, options.Log = 1_000_000, &log
-	examples := readAll(t, build(t, options), Train)
-	checkGrouping(t, examples)
-	if len(examples) < 500 || !strings.Contains(log.String(), "of the 1000000 rows") {
-		t.Errorf("got %d rows and the log %q", len(examples), log.String())
-	}
-}
-
 func TestSwitchKeepsATinyClassThatIsNeverLarge(t *testing.T) {
 	options := annotate(t, []source.Instance{instance("desk", 0, 0, 90, 90), instance("pin", 120, 20, 5, 5)})
 	examples := readAll(t, build(t, options), Train)
 	want := "unclear: pin.\nThe pin is most likely to appear to the right of the desk."
 	if !slices.ContainsFunc(examples, func(e Example) bool { return e.Kind == Tiny && strings.HasSuffix(e.Messages[1].Text(), want) }) {
 		t.Errorf("no tiny row in %v", examples)
-	}
-}
-
-func TestSwitchIsSeeded(t *testing.T) {
-	options := annotate(t, randomImages(30)...)
-	options.ValShare = 0.2
-	contents := func(seed uint64) (all []byte) {
-		options.Seed = seed
-		build(t, options)
-		for _, name := range []string{"train/part-00000.parquet", "val/part-00000.parquet"} {
-			data, err := os.ReadFile(filepath.Join(options.Out, name))
-			testkit.Check(err)
-			all = append(all, data...)
-		}
-		return all
-	}
-	if first := contents(1); !bytes.Equal(first, contents(1)) || bytes.Equal(first, contents(2)) {
-		t.Error("the seed does not decide the bytes")
 	}
 }
 

@@ -1,0 +1,8 @@
+package dataset
+
+// The shares that the commands use unless they are given others. In options, 0 means none.
+const (
+	DefaultValShare      = 0.05
+	DefaultEvidenceShare = 0.3
+	DefaultIndirectShare = 0.05
+)
