@@ -24,9 +24,13 @@ demo: build
 lint:
 	@$(with_libtorch) $(with_linters) golangci-lint run && CGO_ENABLED=0 go vet ./cmd/... && ruff check && ruff format --check && mypy
 
-# Times training and decoding beside transformers + PEFT. ARGS=--help lists the options.
-bench: build
+# Times training, decoding and FAST beside transformers + PEFT. ARGS=--help lists the options.
+bench: build | out/demo/adapters/seg
 	@$(python) -m scripts.bench $(ARGS)
+
+# FAST is timed on the demo's adapters.
+out/demo/adapters/seg: | build
+	@bin/fovea demo
 
 # Checks that PEFT and Hugging Face datasets read what Fovea writes.
 interop: build

@@ -11,7 +11,8 @@ const module = "github.com/fovea-vlm/fovea/"
 
 // needLibtorch are the only packages that may depend on gotch. All others build with CGO_ENABLED=0.
 var needLibtorch = []string{
-	"cmd/fovea", "infer/engine", "train", "internal/model", "internal/nn", "internal/tensor", "internal/tensor/aten",
+	"cmd/fovea", "infer/engine", "train", "internal/generate", "scripts/compare", "examples/ask",
+	"internal/model", "internal/model/sam", "internal/nn", "internal/tensor", "internal/tensor/aten",
 }
 
 func TestOnlyTheModelPackagesNeedLibtorch(t *testing.T) {

@@ -47,7 +47,7 @@ type job struct {
 // startJob checks the options, so that a mistake in them costs no reading.
 func startJob(builder string, options Options) (*job, error) {
 	switch {
-	case len(options.Sources) == 0:
+	case len(options.Sources) == 0 && builder != ownRows:
 		return nil, errors.New("no source was given")
 	case !(options.ValShare >= 0 && options.ValShare <= 1):
 		return nil, fmt.Errorf("the val share must be between 0 and 1, not %v", options.ValShare)

@@ -10,6 +10,7 @@ import (
 	"image"
 
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/internal/picture"
 )
 
 // DefaultMaxTokens bounds an answer whose request sets no bound.
@@ -17,6 +18,9 @@ const DefaultMaxTokens = 256
 
 // Base is the adapter name that asks for the base model alone.
 const Base = "base"
+
+// ErrTooLong marks a prompt that leaves no room for an answer in the model's context.
+var ErrTooLong = errors.New("the prompt is too long")
 
 // Generator answers requests.
 type Generator interface {
@@ -51,6 +55,8 @@ type Opening struct {
 	// The answer starts with Text if its probability is at least Threshold, and is otherwise kept
 	// from doing so. So 0 forces the opening, and anything above 1 forbids it.
 	Threshold float64
+	// Greedy, in place of Threshold, takes the opening if greedy decoding would write it.
+	Greedy bool
 	// Rest follows Text when the opening is taken. Such an answer is not passed to OnText.
 	Rest string
 }
@@ -58,6 +64,15 @@ type Opening struct {
 // Ask returns the request for one question about some images.
 func Ask(question string, images ...image.Image) Request {
 	return Request{Messages: []chat.Message{chat.Ask(len(images), question)}, Images: images}
+}
+
+// OpenImage reads a JPEG, PNG, GIF, WebP, BMP or TIFF file as training does: upright, by its EXIF tag.
+func OpenImage(path string) (image.Image, error) {
+	img, err := picture.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return img, nil
 }
 
 // Check returns an error if no model could answer the request.
@@ -96,8 +111,15 @@ type Result struct {
 
 	// Masks are on the first image, one for each [SEG] that a seg adapter wrote.
 	Masks []chat.Mask `json:"masks,omitempty"`
-	// OpeningProbability is that of the request's [Opening].
-	OpeningProbability float64 `json:"-"`
+	// Opening is what came of the request's.
+	Opening OpeningOutcome `json:"-"`
+}
+
+// OpeningOutcome says how likely an [Opening] was, and whether the answer starts with it.
+type OpeningOutcome struct {
+	Probability float64
+	Greedy      bool // greedy decoding would have written it
+	Taken       bool
 }
 
 // Timings are the seconds that each stage of an answer took.

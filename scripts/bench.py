@@ -12,8 +12,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -25,13 +26,13 @@ from scripts.peer import smolvlm
 FOVEA = "bin/fovea"
 PEER = (sys.executable, "-m", "scripts.peer.speed")
 QUESTION = "Describe the image in as much detail as you can."
-JOBS = ("one-question", "switch-set", "decode", "memory")
+JOBS = ("one-question", "switch-set", "seg", "decode", "system-1", "system-2", "memory")
 
 
 @dataclass
 class Measurement:
-    rate: float  # samples or tokens a second
-    results: list[float]  # losses or token ids
+    rate: float  # samples or tokens a second, or answers a minute
+    results: list[Any]  # losses, token ids or replies
     peak_gb: float
     process_seconds: float
 
@@ -42,7 +43,7 @@ class Finished:
     peak_gb: float
     seconds: float
 
-    def measured(self, rate: float, results: list[float]) -> Measurement:
+    def measured(self, rate: float, results: list[Any]) -> Measurement:
         return Measurement(rate, results, self.peak_gb, self.seconds)
 
 
@@ -80,8 +81,9 @@ class Bench:
         if not coco:
             self.run(FOVEA, "dataset", "scenes", "--out", self.work / "scenes", "--count", 40, "--seed", 1)
             coco, images = self.work / "scenes/instances.json", self.work / "scenes/images"
-        build = (FOVEA, "dataset", "build", "switch", "--source", f"coco={coco}", "--images", images)
-        settings = ("--encoder-size", 512, "--val-share", 0)
+        self.source = ("--source", f"coco={coco}", "--images", images, "--encoder-size", 512, "--val-share", 0)
+        build = (FOVEA, "dataset", "build", "switch", *self.source)
+        settings = ("--evidence-share", 0, "--indirect-share", 0)
         self.run(*build, *settings, "--rows", 5 * self.options.batch_size, "--out", self.switch_set)
         self.run(*build, *settings, "--rows", 20 * self.options.batch_size, "--out", self.work / "wide")
 
@@ -104,21 +106,47 @@ class Bench:
         self.image = next(iter(by_image))
         self.run(*PEER, "start", *self.common, "--rank", self.options.rank, "--adapter", self.start)
 
-    def fovea_train(self, data: Path, *, cold: bool) -> Measurement:
+    def fovea_train(self, data: Path, role: str, start: Path, recipe: Sequence[Any], *, cold: bool) -> Measurement:
         out = self.work / "run"
         for folder in (out, self.work / "cache") if cold else (out,):
             shutil.rmtree(folder, ignore_errors=True)
-        settings = ("--config", self.config, "--init-adapter", self.start, "--data", data, "--out", out)
-        done = self.run(FOVEA, "train", "switch", *self.common, *self.recipe, *settings)
+        settings = ("--config", self.config, "--init-adapter", start, "--data", data, "--out", out)
+        done = self.run(FOVEA, "train", role, *self.common, *recipe, *settings)
         steps = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
         rate = steps[-1]["samples"] / sum(step["seconds"] for step in steps)
         return done.measured(rate, [step["loss"] for step in steps])
 
-    def peer_train(self, data: Path) -> Measurement:
-        settings = ("--adapter", self.start, "--data", data, "--workers", self.options.peer_workers)
-        done = self.run(*PEER, "train", *self.common, *self.recipe, *settings)
+    def peer_train(self, data: Path, job: str, start: Path, recipe: Sequence[Any]) -> Measurement:
+        settings = ("--adapter", start, "--data", data, "--workers", self.options.peer_workers)
+        done = self.run(*PEER, job, *self.common, *recipe, *settings)
         result = json.loads(done.output)
         return done.measured(len(smolvlm.read_rows(data, "train")) / result["seconds"], result["losses"])
+
+    def seg(self) -> tuple[Measurement, Measurement, Measurement]:
+        """Time a seg adapter's first epoch and its second, which has a warm cache, and one of the peer's."""
+        data, start = self.work / "seg-set", self.work / "seg-start"
+        recipe = ("--batch-size", self.options.batch_size // 2, "--lr", 4e-4, "--sam", self.options.sam)
+        if not start.exists():
+            self.run(FOVEA, "dataset", "build", "seg", *self.source, "--rows", self.options.batch_size, "--out", data)
+            unmoved = ("--rank", self.options.rank, "--steps", 1, "--batch-size", 1, "--lr", 1e-12)
+            self.run(FOVEA, "train", "seg", *self.common, *recipe, *unmoved, "--data", data, "--out", start)
+        first, second = (self.fovea_train(data, "seg", start / "adapter", recipe, cold=cold) for cold in (True, False))
+        return first, second, self.peer_train(data, "train_seg", start / "adapter", recipe)
+
+    def answer(self, system: int, turn: int) -> tuple[Measurement, Measurement]:
+        """Time FAST on a question of the switch set: an easy one for System 1, and one about a tiny object for 2."""
+        kind = "positive" if system == 1 else "tiny"
+        rows = [row for row in smolvlm.read_rows(self.work / "wide", "train") if row["kind"] == kind]
+        row = rows[turn * 7 % len(rows)]
+        asked = ("--image", row["images"][0]["path"], "--question", row["messages"][0]["content"][1]["text"])
+        request = (*self.common, "--adapter", self.options.adapters, *asked)
+        ours = self.run(FOVEA, "infer", *request, "--method", "fast", "--system", system, "--device", "cpu", "--json")
+        peer = self.run(*PEER, f"system_{system}", *request)
+        a, b = json.loads(ours.output), json.loads(peer.output)
+        return (
+            ours.measured(60 / a["seconds"], [step["reply"] for step in a["trace"]]),
+            peer.measured(60 / b["seconds"], b["replies"]),
+        )
 
     def decode(self) -> tuple[Measurement, Measurement]:
         request = ("--adapter", self.start, "--image", self.image, "--question", QUESTION, "--max-tokens", 128)
@@ -158,6 +186,11 @@ def compare_tokens(ours: Measurement, peer: Measurement) -> str:
     return f"first {same} of {len(peer.results)} tokens equal"
 
 
+def compare_replies(ours: Measurement, peer: Measurement) -> str:
+    same = sum(a == b for a, b in zip(ours.results, peer.results, strict=False))
+    return f"{same} of {max(len(ours.results), len(peer.results))} replies equal"
+
+
 def report(
     job: str, rounds: list[tuple[Measurement, Measurement]], compare: Callable[[Measurement, Measurement], str]
 ) -> None:
@@ -180,20 +213,27 @@ def measure(bench: Bench, jobs: list[str], rounds: range) -> None:
     print(
         "| Job | Fovea | Peer | Ratio (range) | Peak GB | Whole command, s | Check |\n" + "|---" * 7 + "|", flush=True
     )
+    ours = partial(bench.fovea_train, role="switch", start=bench.start, recipe=bench.recipe)
+    peer = partial(bench.peer_train, job="train", start=bench.start, recipe=bench.recipe)
     if "one-question" in jobs:
         data = bench.one_question
-        pairs = [(bench.fovea_train(data, cold=True), bench.peer_train(data)) for _ in rounds]
+        pairs = [(ours(data, cold=True), peer(data)) for _ in rounds]
         report("One question an image, cold cache (samples/s)", pairs, compare_losses)
     if "switch-set" in jobs:
         data = bench.switch_set
         rows = smolvlm.read_rows(data, "train")
         name = f"Switch set, {len(rows) / len({row['images'][0]['path'] for row in rows}):.1f} rows an image"
-        runs = [
-            (bench.fovea_train(data, cold=True), bench.fovea_train(data, cold=False), bench.peer_train(data))
-            for _ in rounds
-        ]
+        runs = [(ours(data, cold=True), ours(data, cold=False), peer(data)) for _ in rounds]
         report(f"{name}, cold cache (samples/s)", [(cold, peer) for cold, _, peer in runs], compare_losses)
         report(f"{name}, warm cache (samples/s)", [(warm, peer) for _, warm, peer in runs], compare_losses)
+    if "seg" in jobs:
+        runs = [bench.seg() for _ in rounds]
+        report("Seg adapter with SAM, first epoch (samples/s)", [(a, peer) for a, _, peer in runs], compare_losses)
+        report("Seg adapter with SAM, second epoch (samples/s)", [(b, peer) for _, b, peer in runs], compare_losses)
+    for system in (1, 2):
+        if f"system-{system}" in jobs:
+            pairs = [bench.answer(system, turn) for turn in rounds]
+            report(f"FAST, System {system} (answers/min)", pairs, compare_replies)
     if "decode" in jobs:
         report("Decoding with an adapter, batch 1 (tokens/s)", [bench.decode() for _ in rounds], compare_tokens)
     if "memory" in jobs:
@@ -205,6 +245,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, help="what to measure")
     parser.add_argument("--model", default=smolvlm.MODEL, help="a SmolVLM, by name or folder")
+    parser.add_argument("--sam", default="facebook/sam-vit-base", help="for the seg job")
+    parser.add_argument("--adapters", type=Path, default="out/demo/adapters", help="FAST's, trained on the model")
     parser.add_argument("--coco", type=Path, help="a COCO instances file to use instead of drawn scenes")
     parser.add_argument("--images", type=Path, help="its images")
     parser.add_argument("--dtype", default="bfloat16" if has_bfloat16 else "float32", help="for both sides")
@@ -215,6 +257,8 @@ def main() -> None:
     options = parser.parse_args()
     if bool(options.coco) != bool(options.images):
         parser.error("--coco and --images go together")
+    if {"system-1", "system-2"} & set(options.jobs) and not options.adapters.is_dir():
+        parser.error(f"FAST is timed on trained adapters, and {options.adapters} has none: run make demo first")
 
     print(f"{options.model}, {options.dtype}, rank {options.rank}, {os.process_cpu_count()} CPUs\n", flush=True)
     with tempfile.TemporaryDirectory(prefix="fovea-bench-") as work:

@@ -19,7 +19,7 @@ import datasets
 import torch
 from peft import PeftModel
 from PIL import Image
-from transformers import AutoModelForImageTextToText
+from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from scripts.fixtures import models
 from scripts.peer import smolvlm
@@ -78,6 +78,19 @@ def check_tiny_models(work: Path) -> None:
         check(run / "adapter", models.PARITY / str(image), turns[0], family.encode(image, turns[:1]))
 
 
+def check_assembled_models(work: Path) -> None:
+    """Align each kind of assembled model, and have transformers and PEFT load both it and the adapter."""
+    image, question = models.PARITY / "wide.png", "What is this?"
+    for tower in ("clip", "siglip", "dinov2"):
+        base, run, parts = work / tower, work / f"{tower}-run", Path("testdata/fast/parts")
+        fovea("model", "assemble", "--vision", parts / tower, "--text", parts / "llama", "--out", base)
+        fovea("train", "align", "--model", base, "--data", work / "data", "--out", run, "--steps", 10, "--lr", 3e-2)
+        text = f"<|im_start|>{models.VICUNA_SYSTEM} USER: <image>\n{question} ASSISTANT:"
+        processor = AutoProcessor.from_pretrained(base)
+        inputs = processor(text=text, images=[Image.open(image)], add_special_tokens=False, return_tensors="pt")
+        check(run / "adapter", image, question, inputs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("adapter", type=Path, nargs="?")
@@ -87,6 +100,7 @@ def main() -> None:
     if not options.adapter:
         with tempfile.TemporaryDirectory() as work:
             check_tiny_models(Path(work))
+            check_assembled_models(Path(work))
         return
     manifest = json.loads((options.adapter / "fovea.json").read_text())
     _, processor = smolvlm.load(manifest["base"]["name"], torch.float32)

@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -73,19 +75,25 @@ func (r *runDir) newestSoundCheckpoint(log io.Writer) (string, error) {
 // checksums lists the CRC-32 of each of a checkpoint's weight files.
 func checksums(dir string) ([]byte, error) {
 	var list []byte
-	for _, name := range []string{adapter.WeightsFile, optimizerFile} {
-		file, err := os.Open(filepath.Join(dir, name))
-		if err != nil {
+	for _, name := range []string{adapter.WeightsFile, adapter.OwnWeightsFile, optimizerFile} {
+		sum, err := hashFile(filepath.Join(dir, name), crc32.NewIEEE())
+		if err == nil {
+			list = fmt.Appendf(list, "%x %s\n", sum, name)
+		} else if name != adapter.OwnWeightsFile || !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		sum := crc32.NewIEEE()
-		_, err = io.Copy(sum, file)
-		if err := errors.Join(err, file.Close()); err != nil {
-			return nil, err
-		}
-		list = fmt.Appendf(list, "%08x %s\n", sum.Sum32(), name)
 	}
 	return list, nil
+}
+
+func hashFile(path string, sum hash.Hash) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	_, err = io.Copy(sum, file)
+	return sum.Sum(nil), err
 }
 
 // saveCheckpoint writes a checkpoint, and only then removes old ones.

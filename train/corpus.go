@@ -13,13 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset"
 	"github.com/fovea-vlm/fovea/internal/model"
-	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/progress"
-	"github.com/fovea-vlm/fovea/internal/prompt"
 )
 
 // A corpus is a run's rows, checked before step 1. It holds their text, and leaves images on disk.
@@ -30,60 +27,23 @@ type corpus struct {
 	spool      spool
 }
 
-// A sample is one row.
-type sample struct {
-	origin   string // its dataset and split
-	id       string
-	messages []chat.Message
-	photos   []*photo
-	targets  int // supervised tokens
-	fault    error
-}
-
-// A photo is an image file that rows refer to.
-type photo struct {
-	name   string // for messages
-	read   func() ([]byte, error)
-	digest [sha256.Size]byte
-	grid   prompt.Grid
-	fault  error
-}
-
-func (s *sample) String() string { return fmt.Sprintf("%s, row %q", s.origin, s.id) }
-
-// scene is equal for samples that show the same images, and empty for those with none.
-func (s *sample) scene() string {
-	var digests strings.Builder
-	for _, p := range s.photos {
-		digests.Write(p.digest[:])
-	}
-	return digests.String()
-}
-
-func (s *sample) render(prompts *prompt.Builder) (prompt.Prompt, error) {
-	grids := make([]prompt.Grid, len(s.photos))
-	for i, p := range s.photos {
-		grids[i] = p.grid
-	}
-	return prompts.Training(s.messages, grids)
-}
-
-func (p *photo) tiles() int { return p.grid.Rows*p.grid.Cols + 1 }
-
 // read loads the datasets, decodes every image and renders every row. It reports all bad rows together.
-func (c *corpus) read(ctx context.Context, config Config, m *model.Model, log io.Writer) error {
+func (c *corpus) read(ctx context.Context, config Config, m *model.Variant, log io.Writer) error {
 	c.known = map[string]*photo{}
 	for _, dir := range config.Data {
 		if err := c.readDataset(dir, config, m, log); err != nil {
 			return err
 		}
 	}
+	if config.Role == Align && m.HasResampler() {
+		c.train, c.val = withCloseUps(c.train, config.ProjectorLR > 0), withCloseUps(c.val, config.ProjectorLR > 0)
+	}
 	all := slices.Concat(c.train, c.val)
-	checkPhoto := func(_ int, p *photo) { p.fault = p.check(m.Preprocessor) }
+	checkPhoto := func(_ int, p *photo) { p.fault = p.check() }
 	if err := progress.ForEach(ctx, log, "Checking images", c.photos, checkPhoto); err != nil {
 		return err
 	}
-	checkSample := func(_ int, s *sample) { s.fault = s.check(m.Prompts, config.MaxLength) }
+	checkSample := func(_ int, s *sample) { s.fault = s.check(m, config.MaxLength) }
 	if err := progress.ForEach(ctx, log, "Checking rows", all, checkSample); err != nil {
 		return err
 	}
@@ -108,10 +68,30 @@ func (c *corpus) read(ctx context.Context, config Config, m *model.Model, log io
 		return fmt.Errorf("there are no rows to train on in %s", strings.Join(config.Data, ", "))
 	}
 	c.dropSeen(log)
+	return c.checkSuits(config)
+}
+
+// withCloseUps has each row teach the resampler, and also the projector if that is trained.
+func withCloseUps(samples []*sample, keepPlain bool) (all []*sample) {
+	for _, s := range samples {
+		if keepPlain {
+			all = append(all, s)
+		}
+		all = append(all, s.asCloseUp())
+	}
+	return all
+}
+
+// checkSuits refuses data from which the role could learn nothing.
+func (c *corpus) checkSuits(config Config) error {
+	data := strings.Join(config.Data, ", ")
+	if config.Role == Seg && count(c.train).masks == 0 {
+		return fmt.Errorf("no row in %s has a mask: make the data with 'fovea dataset build seg'", data)
+	}
 	return nil
 }
 
-func (c *corpus) readDataset(dir string, config Config, m *model.Model, log io.Writer) error {
+func (c *corpus) readDataset(dir string, config Config, m *model.Variant, log io.Writer) error {
 	d, err := dataset.Open(dir)
 	if err != nil {
 		return err
@@ -123,20 +103,26 @@ func (c *corpus) readDataset(dir string, config Config, m *model.Model, log io.W
 		fmt.Fprintf(log, "Note: %s calls objects tiny at %d pixels, and this model sees %d. Build it with --encoder-size %[3]d to match.\n",
 			dir, size, m.Preprocessor.Size)
 	}
-	if c.train, err = c.appendRows(c.train, d, dataset.Train); err != nil {
+	if c.train, err = c.appendRows(c.train, d, dataset.Train, config.Role); err != nil {
 		return err
 	}
-	c.val, err = c.appendRows(c.val, d, dataset.Val)
+	c.val, err = c.appendRows(c.val, d, dataset.Val, config.Role)
 	return err
 }
 
-func (c *corpus) appendRows(samples []*sample, d *dataset.Dataset, split dataset.Split) ([]*sample, error) {
+func (c *corpus) appendRows(samples []*sample, d *dataset.Dataset, split dataset.Split, role Role) ([]*sample, error) {
 	origin := filepath.Join(d.Dir, string(split))
 	for row, err := range d.Rows(split) {
 		if err != nil {
 			return nil, err
 		}
-		s := &sample{origin: origin, id: row.ID, messages: row.Messages}
+		s := &sample{origin: origin, id: row.ID, kind: row.Kind, messages: row.Messages}
+		if role == Seg && row.Kind != dataset.Evidence {
+			s.outlined = slices.DeleteFunc(row.Objects, func(o dataset.Object) bool { return o.Mask == nil })
+		}
+		if role == Align && len(row.Images) == 0 { // nothing that align trains would see it
+			continue
+		}
 		for _, img := range row.Images {
 			p, err := c.photoOf(img)
 			if err != nil {
@@ -166,41 +152,6 @@ func (c *corpus) photoOf(img dataset.Image) (p *photo, err error) {
 	return p, err
 }
 
-func (p *photo) check(preprocessor picture.Preprocessor) error {
-	data, err := p.read()
-	if err != nil {
-		return err
-	}
-	header, err := picture.Check(data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", p.name, err)
-	}
-	p.digest = sha256.Sum256(data)
-	p.grid.Rows, p.grid.Cols = preprocessor.Grid(header.Width, header.Height)
-	return nil
-}
-
-func (s *sample) check(prompts *prompt.Builder, maxLength int) error {
-	var faults []error
-	for _, p := range s.photos {
-		faults = append(faults, p.fault)
-	}
-	if err := errors.Join(faults...); err != nil {
-		return err
-	}
-	rendered, err := s.render(prompts)
-	if err != nil {
-		return err
-	}
-	if len(rendered.IDs) > maxLength {
-		return fmt.Errorf("too long: it has %d tokens with its images, and max_length is %d", len(rendered.IDs), maxLength)
-	}
-	for _, span := range rendered.Supervised {
-		s.targets += span.End - span.Start
-	}
-	return nil
-}
-
 // dropSeen removes validation rows whose images are trained on, as can happen when datasets are mixed.
 func (c *corpus) dropSeen(log io.Writer) {
 	trained := map[[sha256.Size]byte]bool{}
@@ -223,7 +174,15 @@ func (c *corpus) digest() (string, error) {
 	hash := sha256.New()
 	encoder := json.NewEncoder(hash)
 	for _, s := range c.train {
-		if err := encoder.Encode([]any{s.messages, []byte(s.scene())}); err != nil {
+		images := []byte{}
+		for _, p := range s.photos {
+			images = append(images, p.digest[:]...)
+		}
+		row := []any{s.messages, images}
+		if len(s.outlined) > 0 {
+			row = append(row, s.outlined)
+		}
+		if err := encoder.Encode(row); err != nil {
 			return "", err
 		}
 	}

@@ -3,15 +3,18 @@ package train
 import (
 	"iter"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// A loadedPack is a pack whose photos are ready for the device.
+// A loadedPack is a pack whose views and masks are ready for the device.
 type loadedPack struct {
 	*pack
-	views     []view
+	sights    []sight // of each view, for the tower
+	samSights []sight // and for SAM, where masks are drawn on it
+	masks     []loadedMask
 	batch     []*sample // that it is a part of
 	endsBatch bool
 }
@@ -47,27 +50,43 @@ func (t *trainer) load(batches iter.Seq[[]*sample]) iter.Seq2[loadedPack, error]
 func (t *trainer) startPacks(batches iter.Seq[[]*sample]) iter.Seq[func() (loadedPack, error)] {
 	return func(yield func(func() (loadedPack, error)) bool) {
 		for batch := range batches {
-			packs, err := packBatch(batch, t.model.Prompts, t.packTokens())
+			packs, err := packBatch(batch, t.variant, t.packTokens())
 			if err != nil {
 				yield(func() (loadedPack, error) { return loadedPack{}, err })
 				return
 			}
 			for i, p := range packs {
-				loaded := loadedPack{p, make([]view, len(p.photos)), batch, i == len(packs)-1}
-				var workers errgroup.Group
-				workers.SetLimit(runtime.GOMAXPROCS(0))
-				for j, photo := range p.photos {
-					workers.Go(func() (err error) {
-						loaded.views[j], err = t.tower.prepare(photo)
-						return err
-					})
-				}
-				if !yield(func() (loadedPack, error) { return loaded, workers.Wait() }) {
+				if !yield(t.startPack(loadedPack{pack: p, batch: batch, endsBatch: i == len(packs)-1})) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (t *trainer) startPack(p loadedPack) (wait func() (loadedPack, error)) {
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	p.sights, p.samSights, p.masks = make([]sight, len(p.views)), make([]sight, len(p.views)), make([]loadedMask, len(p.maskTargets))
+	for i, shown := range p.views {
+		workers.Go(func() (err error) {
+			p.sights[i], err = t.features.prepare(t.variant.Encoder(shown.View), shown)
+			return err
+		})
+		if slices.ContainsFunc(p.maskTargets, func(m maskTarget) bool { return m.view == i }) && t.variant.Masks.SAM != nil {
+			workers.Go(func() (err error) {
+				p.samSights[i], err = t.features.prepare(t.variant.MaskEncoder(shown.View), shown)
+				return err
+			})
+		}
+	}
+	for i, m := range p.maskTargets {
+		workers.Go(func() error {
+			p.masks[i] = m.load(p.views[m.view].Rect)
+			return nil
+		})
+	}
+	return func() (loadedPack, error) { return p, workers.Wait() }
 }
 
 // packTokens is the size of a forward pass. On a CPU, twice as many save a tenth of the time and take a third more memory.

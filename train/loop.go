@@ -24,7 +24,8 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 // metrics is a line of metrics.jsonl.
 type metrics struct {
 	Step     int      `json:"step"`
-	Loss     *float64 `json:"loss"` // per supervised token; null if the step was skipped
+	Loss     *float64 `json:"loss"`                // per supervised token, plus MaskLoss; null if the step was skipped
+	MaskLoss float64  `json:"mask_loss,omitempty"` // per mask
 	Samples  int      `json:"samples"`
 	GradNorm *float64 `json:"grad_norm"` // before clipping
 	LR       float64  `json:"lr"`
@@ -36,8 +37,12 @@ type metrics struct {
 func (t *trainer) train(ctx context.Context) error {
 	d := t.model.Device
 	steps, _ := t.totals(len(t.corpus.train))
-	fmt.Fprintf(t.log, "Training a %s adapter of rank %d on %d rows: %d steps of %d samples, on %v in %v.\n",
-		t.Role, t.Rank, len(t.corpus.train), steps, t.BatchSize, d, t.model.DType)
+	trained := fmt.Sprintf("a %s adapter of rank %d", t.Role, t.Rank)
+	if t.Role == Align {
+		trained = "an align adapter"
+	}
+	fmt.Fprintf(t.log, "Training %s on %d rows: %d steps of %d samples, on %v in %v.\n",
+		trained, len(t.corpus.train), steps, t.BatchSize, d, t.model.DType)
 	bar := progress.New(t.log, "Training", int64(steps))
 	defer bar.Close()
 	bar.Skip(int64(t.state.Step))
@@ -45,12 +50,11 @@ func (t *trainer) train(ctx context.Context) error {
 	began, tokens := time.Now(), 0
 	var recent averages
 	for p, err := range t.load(t.batches(t.corpus.train, t.state.Step)) {
-		targets := countTargets(p.batch)
 		err = t.onDevice(ctx, err, func() {
 			if tokens == 0 {
 				d.Seed(rand.NewPCG(t.Seed, uint64(t.state.Step)).Uint64())
 			}
-			t.accumulate(p, t.state.LossScale/targets)
+			t.accumulate(p, count(p.batch), t.state.LossScale)
 		})
 		if err != nil {
 			return err
@@ -85,15 +89,6 @@ func (t *trainer) onDevice(ctx context.Context, loadErr error, job func()) error
 	return t.model.Device.Run(func() { t.model.Device.Scope(job) })
 }
 
-// countTargets is what a batch's loss is divided by, however it was split into packs.
-func countTargets(batch []*sample) float64 {
-	targets := 0
-	for _, s := range batch {
-		targets += s.targets
-	}
-	return float64(targets)
-}
-
 // step turns a batch's gradients into an update, unless they or its summed loss are not finite.
 func (t *trainer) step(batch []*sample, steps int) (metrics, error) {
 	d, s := t.model.Device, &t.state
@@ -102,11 +97,13 @@ func (t *trainer) step(batch []*sample, steps int) (metrics, error) {
 	var loss, norm float64
 	err := d.Run(func() {
 		d.Scope(func() {
-			loss, norm = t.optimizer.loss.Item()/countTargets(batch), t.optimizer.gradientNorm()/s.LossScale
+			counted := count(batch)
+			maskLoss := t.optimizer.maskLoss.Item() / max(counted.masks, 1)
+			loss, norm = t.optimizer.textLoss.Item()/counted.targets+maskLoss, t.optimizer.gradientNorm()/s.LossScale
 			if finite(loss) && finite(norm) {
 				t.updating = true
 				t.optimizer.update(s.Updates+1, factor, norm, s.LossScale)
-				line.Loss, line.GradNorm = &loss, &norm
+				line.Loss, line.MaskLoss, line.GradNorm = &loss, maskLoss, &norm
 			}
 			t.optimizer.clearGradients()
 		})
@@ -150,20 +147,6 @@ func (t *trainer) afterStep(ctx context.Context, line metrics, steps int) error 
 		fmt.Fprintf(t.log, "Step %d, %v\n", line.Step, v)
 	}
 	return err
-}
-
-func (t *trainer) recordValidation(ctx context.Context) (*Validation, error) {
-	if len(t.corpus.val) == 0 {
-		return nil, nil
-	}
-	v, err := t.validate(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !finite(v.Loss) {
-		return nil, fmt.Errorf("the validation loss is %v: %w", v.Loss, errDiverged)
-	}
-	return v, t.run.record(validationFile, v)
 }
 
 // averages smooth the loss and the speed that the progress bar shows.

@@ -3,23 +3,46 @@ package train
 import (
 	"iter"
 
+	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
-// forward returns the hidden states of a pack's supervised tokens.
-func (t *trainer) forward(adapter nn.Adapter, p loadedPack) tensor.Tensor {
-	m, in := t.model, p.input
-	for _, v := range p.views {
-		in.Features = append(in.Features, t.tower.features(v))
+// counts are what a batch's summed losses are divided by, however it was split into packs.
+type counts struct{ targets, masks float64 }
+
+func count(batch []*sample) (c counts) {
+	for _, s := range batch {
+		c.targets += float64(s.targets)
+		c.masks += float64(len(s.outlined))
 	}
-	forest := nn.NewForest(m.Device, m.DType, p.trees)
-	return m.Decoder.Forward(adapter, forest, m.Embed(adapter, in)).Rows(p.supervised)
+	return c
+}
+
+// encode returns the tower's features of a pack's views.
+func (t *trainer) encode(p loadedPack) []tensor.Tensor {
+	images := make([]tensor.Tensor, len(p.sights))
+	for i, s := range p.sights {
+		images[i] = t.features.features(s)
+	}
+	return images
+}
+
+// forward returns the hidden states of a pack's supervised tokens.
+func (t *trainer) forward(p loadedPack, images []tensor.Tensor, dropout float64) tensor.Tensor {
+	v, in := *t.variant, p.input
+	v.Changes.Dropout = dropout
+	for i, features := range images {
+		in.Images = append(in.Images, model.Features{Tensor: features, CloseUp: p.views[i].CloseUp})
+	}
+	return v.Device.Compute(func() tensor.Tensor {
+		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), in).Rows(p.supervised)
+	})
 }
 
 // logits yields the head's output a chunk of rows at a time, with the rows' targets. Each chunk is
 // freed before the next, so a whole pack's logits never exist at once.
-func (t *trainer) logits(adapter nn.Adapter, hidden tensor.Tensor, targets []int) iter.Seq2[tensor.Tensor, []int] {
+func (t *trainer) logits(hidden tensor.Tensor, targets []int) iter.Seq2[tensor.Tensor, []int] {
 	most := 1024
 	if t.model.Device.IsCPU() {
 		most = 160
@@ -29,25 +52,30 @@ func (t *trainer) logits(adapter nn.Adapter, hidden tensor.Tensor, targets []int
 		for i, more := 0, true; i < chunks && more; i++ {
 			start, end := i*len(targets)/chunks, (i+1)*len(targets)/chunks
 			t.model.Device.Scope(func() {
-				more = yield(t.model.Decoder.Logits(adapter, hidden.Narrow(0, start, end-start)), targets[start:end])
+				more = yield(t.variant.Logits(hidden.Narrow(0, start, end-start)), targets[start:end])
 			})
 		}
 	}
 }
 
-// accumulate adds the gradient of weight × a pack's summed loss to the optimizer's.
-func (t *trainer) accumulate(p loadedPack, weight float64) {
-	d, adapter := t.model.Device, t.adapter
-	adapter.Dropout = t.Dropout
+// accumulate adds a pack's share of its batch's loss to the optimizer's, and scale times that share's gradient.
+func (t *trainer) accumulate(p loadedPack, batch counts, scale float64) {
+	d, images := t.model.Device, t.encode(p)
 	d.WithGrad(func() {
-		hidden := d.Compute(func() tensor.Tensor { return t.forward(adapter, p) })
-		// The head's backward passes stop at a copy, and one more carries their sum through the decoder.
+		hidden := t.forward(p, images, t.Dropout)
+		// The heads' backward passes stop at a copy, and one more carries their sum through the decoder.
 		grad := d.Zeros(hidden.DType(), hidden.Shape()...)
-		for logits, targets := range t.logits(adapter, hidden.Leaf(grad), p.targets) {
+		copied := hidden.Leaf(grad)
+		for logits, targets := range t.logits(copied, p.targets) {
 			loss := logits.CrossEntropy(targets)
-			loss.Scale(weight).Backward()
-			t.optimizer.loss.AddInPlace(loss.Detach())
+			loss.Scale(scale / batch.targets).Backward()
+			t.optimizer.textLoss.AddInPlace(loss.Detach())
 		}
+		t.eachMask(p, copied, images, func(logits tensor.Tensor, m loadedMask) {
+			loss := maskLoss(logits, m.inside, m.ignored)
+			loss.Scale(scale / batch.masks).Backward()
+			t.optimizer.maskLoss.AddInPlace(loss.Detach())
+		})
 		hidden.Mul(grad).Sum().Backward()
 	})
 }

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/fovea-vlm/fovea/internal/adapter"
+	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
@@ -17,7 +17,8 @@ type optimizer struct {
 	recipe  Recipe
 	groups  []*weightGroup
 	weights map[string]tensor.Tensor // each trained weight, by name
-	loss    tensor.Tensor            // summed since the gradients were cleared; kept on the device, so that no pack waits for it
+	// Summed since the gradients were cleared. They stay on the device, so that no pack waits for them.
+	textLoss, maskLoss tensor.Tensor
 }
 
 // A weightGroup is the weights that share a learning rate. They are views of one flat buffer, and so
@@ -29,17 +30,24 @@ type weightGroup struct {
 }
 
 func newOptimizer(d *tensor.Device, recipe Recipe, initial map[string]tensor.Stored) *optimizer {
-	var lora, inFull []string
+	var lora, projector, added []string
 	for _, name := range slices.Sorted(maps.Keys(initial)) {
-		if strings.HasSuffix(name, adapter.Down) || strings.HasSuffix(name, adapter.Up) {
+		switch {
+		case adapter.IsLoRA(name):
 			lora = append(lora, name)
-		} else {
-			inFull = append(inFull, name)
+		case model.InMaskHead(name), model.InResampler(name) && recipe.Role == Align:
+			added = append(added, name)
+		default:
+			projector = append(projector, name)
 		}
 	}
-	o := &optimizer{recipe: recipe, weights: map[string]tensor.Tensor{}, loss: d.Zeros(tensor.Float32, 1)}
+	o := &optimizer{
+		recipe: recipe, weights: map[string]tensor.Tensor{},
+		textLoss: d.Zeros(tensor.Float32, 1), maskLoss: d.Zeros(tensor.Float32, 1),
+	}
 	o.addGroup(d, "lora", recipe.LR, lora, initial)
-	o.addGroup(d, "projector", recipe.ProjectorLR, inFull, initial)
+	o.addGroup(d, "projector", recipe.ProjectorLR, projector, initial)
+	o.addGroup(d, "added", recipe.LR, added, initial)
 	return o
 }
 
@@ -86,13 +94,14 @@ func (o *optimizer) update(n int, rateFactor, norm, lossScale float64) {
 	for _, g := range o.groups {
 		tensor.AdamW{
 			Step: n, Rate: g.rate * rateFactor, WeightDecay: o.recipe.WeightDecay,
-			Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, GradientDivisor: divisor,
+			Beta1: 0.9, Beta2: o.recipe.Beta2, Epsilon: 1e-8, GradientDivisor: divisor,
 		}.Update(g.weights, g.grads, g.means, g.squares)
 	}
 }
 
 func (o *optimizer) clearGradients() {
-	o.loss.Clear()
+	o.textLoss.Clear()
+	o.maskLoss.Clear()
 	for _, g := range o.groups {
 		g.grads.Clear()
 	}
@@ -117,11 +126,14 @@ func (o *optimizer) restoreMoments(saved map[string]tensor.Stored) {
 }
 
 // rateFactor is the share of the peak learning rate at a step, counted from 1: a linear warm-up
-// from 0, then half a cosine, as in transformers.
+// from 0, then half a cosine or a line, as in transformers.
 func (r Recipe) rateFactor(step, steps int) float64 {
 	done, warmup := step-1, min(int(math.Ceil(r.Warmup*float64(steps))), steps-1)
 	if done < warmup {
 		return float64(done) / float64(warmup)
+	}
+	if r.Schedule == Linear {
+		return float64(steps-done) / float64(steps-warmup)
 	}
 	return (1 + math.Cos(math.Pi*float64(done-warmup)/float64(steps-warmup))) / 2
 }

@@ -11,38 +11,70 @@ import (
 
 // A pack is the input of one forward pass: prefix trees laid end to end, with no padding.
 type pack struct {
-	input    model.Input // without its features, which the photos give
-	photos   []*photo
-	embedded int // the number of embeddings that the photos become
-	trees    []nn.Tree
+	input     model.Input // without its features, which the views give
+	views     []view
+	firstRows []int // each view's first embedding
+	embedded  int   // the number of embeddings that the views become
+	trees     []nn.Tree
 
 	// The token at supervised[i] must predict targets[i]. A shared token can appear more than once.
 	supervised, targets []int
 	samples             []*sample
 	firstTargets        []int // each sample's first index in targets
+	maskTargets         []maskTarget
 }
 
 // A row is a sample in tokens.
 type row struct {
 	*sample
 	prompt.Prompt
-	shared int // its leading tokens that the row before it in its tree has too
+	// keys are its tokens but the last, which is only predicted. An image's are negative, and tell its view from others.
+	keys      []int
+	places    [][]int // of each view's tokens
+	maskToken int
+	shared    int // its leading tokens that the row before it in its tree has too
 }
 
-// inputs are the row's tokens but the last, which is only predicted.
-func (r row) inputs() []int { return r.IDs[:len(r.IDs)-1] }
+// newRow renders a sample. Known gathers the views of the rows that it may share a tree with.
+func newRow(s *sample, v *model.Variant, known *[]view) (row, error) {
+	messages, grids := s.layout(v, len(s.messages))
+	rendered, err := v.Prompts.Training(messages, grids)
+	if err != nil {
+		return row{}, fmt.Errorf("%v: %w", s, err)
+	}
+	r := row{sample: s, Prompt: rendered, keys: slices.Clone(rendered.IDs[:len(rendered.IDs)-1]), maskToken: v.Prompts.AddedToken()}
+	tiles := rendered.Tiles
+	for i, shown := range s.views {
+		count := grids[i].Rows*grids[i].Cols + 1
+		r.places, tiles = append(r.places, slices.Collect(prompt.Indices(tiles[:count]))), tiles[count:]
+		number := placeIn(known, shown)
+		for _, at := range r.places[i] {
+			r.keys[at] = -1 - number
+		}
+	}
+	return r, nil
+}
+
+// placeIn returns a view's index in a list, which gains it if need be.
+func placeIn(views *[]view, v view) int {
+	if i := slices.IndexFunc(*views, v.sameAs); i >= 0 {
+		return i
+	}
+	*views = append(*views, v)
+	return len(*views) - 1
+}
 
 // packBatch splits a batch into packs of about budget tokens.
-func packBatch(batch []*sample, prompts *prompt.Builder, budget int) ([]*pack, error) {
+func packBatch(batch []*sample, v *model.Variant, budget int) ([]*pack, error) {
 	var packs []*pack
 	for _, group := range byScene(batch) {
 		rows := make([]row, len(group))
+		var known []view
 		for i, s := range group {
-			rendered, err := s.render(prompts)
-			if err != nil {
-				return nil, fmt.Errorf("%v: %w", s, err)
+			var err error
+			if rows[i], err = newRow(s, v, &known); err != nil {
+				return nil, err
 			}
-			rows[i] = row{sample: s, Prompt: rendered}
 		}
 		for _, tree := range growTrees(rows, budget) {
 			size := treeSize(tree)
@@ -60,15 +92,15 @@ func packBatch(batch []*sample, prompts *prompt.Builder, budget int) ([]*pack, e
 // order, and starts another tree whenever one is full. A tree may pass the budget where the
 // image alone nearly fills it, since that is where sharing saves most.
 func growTrees(rows []row, budget int) [][]row {
-	slices.SortStableFunc(rows, func(a, b row) int { return slices.Compare(a.inputs(), b.inputs()) })
+	slices.SortStableFunc(rows, func(a, b row) int { return slices.Compare(a.keys, b.keys) })
 	var trees [][]row
 	size, limit := 0, 0
 	for i, r := range rows {
 		if i > 0 {
-			r.shared = commonPrefix(rows[i-1].inputs(), r.inputs())
+			r.shared = commonPrefix(rows[i-1].keys, r.keys)
 		}
-		if size += len(r.inputs()) - r.shared; size > limit {
-			r.shared, size, limit = 0, len(r.inputs()), max(budget, len(r.inputs())+budget/4)
+		if size += len(r.keys) - r.shared; size > limit {
+			r.shared, size, limit = 0, len(r.keys), max(budget, len(r.keys)+budget/4)
 			trees = append(trees, nil)
 		}
 		trees[len(trees)-1] = append(trees[len(trees)-1], r)
@@ -79,7 +111,7 @@ func growTrees(rows []row, budget int) [][]row {
 func treeSize(rows []row) int {
 	size := 0
 	for _, r := range rows {
-		size += len(r.inputs()) - r.shared
+		size += len(r.keys) - r.shared
 	}
 	return size
 }
@@ -97,10 +129,9 @@ func (p *pack) add(rows []row) {
 	start, size := len(p.input.IDs), treeSize(rows)
 	tree := nn.Tree{Ends: make([]int, size)}
 	var path []int // the current row's tokens, as indices in the tree
-	embedded := 0
 	for _, r := range rows {
 		path = path[:r.shared]
-		for depth, id := range r.inputs()[r.shared:] {
+		for depth, id := range r.IDs[r.shared:len(r.keys)] {
 			path = append(path, len(tree.Depths))
 			tree.Depths = append(tree.Depths, r.shared+depth)
 			p.input.IDs = append(p.input.IDs, id)
@@ -108,21 +139,36 @@ func (p *pack) add(rows []row) {
 		for _, token := range path {
 			tree.Ends[token] = len(tree.Depths)
 		}
-
-		embedded = 0
-		for at := range prompt.Indices(r.Tiles) {
-			if at >= r.shared {
-				p.input.ImageAt = append(p.input.ImageAt, start+path[at])
-				p.input.ImageRows = append(p.input.ImageRows, p.embedded+embedded)
-			}
-			embedded++
-		}
-
-		p.samples, p.firstTargets = append(p.samples, r.sample), append(p.firstTargets, len(p.targets))
-		for at := range prompt.Indices(r.Supervised) {
-			p.supervised, p.targets = append(p.supervised, start+path[at-1]), append(p.targets, r.IDs[at])
-		}
+		p.addImages(r, start, path)
+		p.addTargets(r, start, path)
 	}
 	p.trees = append(p.trees, tree)
-	p.photos, p.embedded = append(p.photos, rows[0].photos...), p.embedded+embedded
+}
+
+// addImages says which embeddings a row's own image tokens take. Its tokens are at start + path.
+func (p *pack) addImages(r row, start int, path []int) {
+	for i, places := range r.places {
+		number := placeIn(&p.views, r.views[i])
+		if number == len(p.firstRows) {
+			p.firstRows, p.embedded = append(p.firstRows, p.embedded), p.embedded+len(places)
+		}
+		for n, at := range places {
+			if at >= r.shared {
+				p.input.ImageAt = append(p.input.ImageAt, start+path[at])
+				p.input.ImageRows = append(p.input.ImageRows, p.firstRows[number]+n)
+			}
+		}
+	}
+}
+
+func (p *pack) addTargets(r row, start int, path []int) {
+	p.samples, p.firstTargets = append(p.samples, r.sample), append(p.firstTargets, len(p.targets))
+	outlined := r.outlined
+	for at := range prompt.Indices(r.Supervised) {
+		if len(outlined) > 0 && r.IDs[at] == r.maskToken {
+			p.maskTargets = append(p.maskTargets, maskTarget{outlined[0], len(p.targets), placeIn(&p.views, r.views[0])})
+			outlined = outlined[1:]
+		}
+		p.supervised, p.targets = append(p.supervised, start+path[at-1]), append(p.targets, r.IDs[at])
+	}
 }

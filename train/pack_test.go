@@ -20,7 +20,8 @@ func TestEveryTargetSeesJustItsOwnRow(t *testing.T) {
 		bySample := map[*sample]row{}
 		for _, ids := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, 2), 2, 9), 1, 12).Draw(t, "rows") {
 			first := rapid.IntRange(1, len(ids)-1).Draw(t, "first target")
-			r := row{sample: &sample{}, Prompt: prompt.Prompt{IDs: ids, Supervised: []prompt.Span{{Start: first, End: len(ids)}}}}
+			r := row{sample: &sample{}, keys: ids[:len(ids)-1]}
+			r.Prompt = prompt.Prompt{IDs: ids, Supervised: []prompt.Span{{Start: first, End: len(ids)}}}
 			rows, bySample[r.sample] = append(rows, r), r
 		}
 		var p pack
@@ -61,10 +62,10 @@ func TestEveryTargetSeesJustItsOwnRow(t *testing.T) {
 
 func TestBatchesCoverEachEpochOnceAndResumeAnywhere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		photos := []*photo{{digest: [32]byte{1}}, {digest: [32]byte{2}}, {digest: [32]byte{3}}}
+		views := []view{{digest: [32]byte{1}}, {digest: [32]byte{2}}, {digest: [32]byte{3}}}
 		var samples []*sample
 		for _, which := range rapid.SliceOfN(rapid.IntRange(0, 3), 1, 20).Draw(t, "photos") {
-			samples = append(samples, &sample{photos: photos[which:min(which+1, 3)]})
+			samples = append(samples, &sample{views: views[which:min(which+1, 3)]})
 		}
 		r := Recipe{
 			Epochs: rapid.IntRange(1, 3).Draw(t, "epochs"), BatchSize: rapid.IntRange(1, 25).Draw(t, "batch size"),

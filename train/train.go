@@ -1,6 +1,7 @@
 // Package train fine-tunes a vision-language model with LoRA, and writes a PEFT adapter.
 //
-// There is one path, and it is the fast one. Rows on one image share that image's tokens as a prefix
+// Each [Role] is a recipe of one trainer. It has one path, and that is the fast one.
+// Rows on one image share that image's tokens as a prefix
 // tree, trees are packed without padding, the frozen tower's features are cached, the head runs on
 // supervised tokens only, and images are decoded while the device computes. None of that changes the gradient.
 package train
@@ -11,12 +12,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"path/filepath"
+	"slices"
 
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/model"
-	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/staging"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
@@ -30,14 +30,14 @@ type Result struct {
 
 type trainer struct {
 	Config
-	log    io.Writer
-	model  *model.Model
-	corpus corpus
-	run    *runDir
-	tower  *tower
+	log      io.Writer
+	model    *model.Model
+	corpus   corpus
+	run      *runDir
+	features *featureStore
 
 	description *adapter.Adapter // what is saved beside the weights
-	adapter     nn.Adapter
+	variant     *model.Variant
 	optimizer   *optimizer
 	state       state
 	savedStep   int  // of the newest checkpoint
@@ -57,7 +57,7 @@ func Run(ctx context.Context, config Config, log io.Writer) (Result, error) {
 		fmt.Fprintf(t.log, "The run in %s has already finished.\n", config.Out)
 		return result, nil
 	}
-	err := t.start()
+	err := t.start(ctx)
 	if err == nil {
 		err = t.train(ctx)
 	}
@@ -91,10 +91,10 @@ func (t *trainer) open(ctx context.Context) (err error) {
 	if err := m.Place(t.Device, t.DType); err != nil {
 		return err
 	}
-	if err := t.chooseFirstWeights(); err != nil {
+	if err := t.chooseFirstWeights(ctx); err != nil {
 		return err
 	}
-	if err := t.corpus.read(ctx, t.Config, m, t.log); err != nil {
+	if err := t.corpus.read(ctx, t.Config, t.variant, t.log); err != nil {
 		return err
 	}
 	data, err := t.corpus.digest()
@@ -105,51 +105,15 @@ func (t *trainer) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (t *trainer) chooseFirstWeights() error {
-	if t.InitAdapter == "" {
-		config := adapter.Config{Rank: t.Rank, Alpha: cmp.Or(t.Alpha, 2*float64(t.Rank))}
-		t.description = t.model.NewAdapter(config, t.ProjectorLR > 0, rand.New(rand.NewPCG(t.Seed, 1<<63)))
-		return nil
-	}
-	if err := t.readWeights(t.InitAdapter); err != nil {
-		return err
-	}
-	t.Rank, t.Alpha = t.description.Config.Rank, t.description.Config.Alpha
-	return nil
-}
-
-// readWeights takes the weights to train from an adapter or a checkpoint.
-func (t *trainer) readWeights(path string) error {
-	dirs, err := adapter.Find(path)
-	if err != nil {
-		return err
-	}
-	if len(dirs) > 1 {
-		return fmt.Errorf("%s holds %d adapters, and training goes on from one", path, len(dirs))
-	}
-	if t.description, err = adapter.Read(dirs[0]); err != nil {
-		return err
-	}
-	if err := t.model.Fit(t.description); err != nil {
-		return err
-	}
-	for name := range t.description.Weights {
-		if t.model.InTower(name) {
-			return fmt.Errorf("%s changes the image encoder, which training keeps frozen", dirs[0])
-		}
-	}
-	return nil
-}
-
 // start loads the model and the optimizer, from the newest sound checkpoint if there is one.
-func (t *trainer) start() error {
+func (t *trainer) start(ctx context.Context) error {
 	m := t.model
 	checkpoint, err := t.run.newestSoundCheckpoint(t.log)
 	if err != nil {
 		return err
 	}
 	if checkpoint != "" {
-		if err := t.readWeights(checkpoint); err != nil {
+		if err := t.readWeights(ctx, checkpoint); err != nil {
 			return err
 		}
 	}
@@ -160,10 +124,10 @@ func (t *trainer) start() error {
 	if err != nil {
 		return err
 	}
-	t.adapter = m.Attach(t.description, t.optimizer.weights)
+	t.variant.Attach(t.optimizer.weights)
 	t.description.Weights, t.description.Config.Dropout = nil, t.Dropout
 	m.Stamp(t.description, string(t.Role))
-	t.tower = openTower(m, t.corpus.photos, t.FeatureCacheGB, t.log)
+	t.features = openFeatures(t.variant, slices.Concat(t.corpus.train, t.corpus.val), t.FeatureCacheGB, t.log)
 
 	t.state.LossScale = 1
 	if m.DType == tensor.Float16 {

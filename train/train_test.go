@@ -104,35 +104,36 @@ func started(t *testing.T, c Config) *trainer {
 	tr := &trainer{Config: c, log: t.Output()}
 	t.Cleanup(tr.close)
 	testkit.Check(tr.open(t.Context()))
-	testkit.Check(tr.start())
+	testkit.Check(tr.start(t.Context()))
 	return tr
 }
 
 func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
-	fixture.EachFamily(t, func(t *testing.T, family string) {
-		tr := started(t, referenceRun(t, family))
-		gradients := func(batchSize int) (all []float32, tokens int) {
-			for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize)) {
-				tokens += len(p.input.IDs)
-				testkit.Check(tr.onDevice(t.Context(), err, func() {
-					tr.accumulate(p, 1/countTargets(tr.corpus.train))
-				}))
-			}
-			testkit.Check(tr.model.Device.Run(func() {
-				for _, g := range tr.optimizer.groups {
-					all = append(all, g.grads.Floats()...)
-				}
-				tr.optimizer.clearGradients()
+	fixture.EachFamily(t, func(t *testing.T, family string) { checkSharing(t, started(t, referenceRun(t, family))) })
+}
+
+func checkSharing(t *testing.T, tr *trainer) {
+	gradients := func(batchSize int) (all []float32, tokens int) {
+		for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize)) {
+			tokens += len(p.input.IDs)
+			testkit.Check(tr.onDevice(t.Context(), err, func() {
+				tr.accumulate(p, count(tr.corpus.train), 1)
 			}))
-			return all, tokens
 		}
-		separate, separateTokens := gradients(1)
-		shared, sharedTokens := gradients(len(tr.corpus.train))
-		testkit.Near(t, "gradients", shared, separate, 1e-6)
-		if slices.Max(separate) < 1e-2 || sharedTokens > separateTokens*2/3 {
-			t.Errorf("the largest gradient is %v, and sharing left %d of %d tokens", slices.Max(separate), sharedTokens, separateTokens)
-		}
-	})
+		testkit.Check(tr.model.Device.Run(func() {
+			for _, g := range tr.optimizer.groups {
+				all = append(all, g.grads.Floats()...)
+			}
+			tr.optimizer.clearGradients()
+		}))
+		return all, tokens
+	}
+	separate, separateTokens := gradients(1)
+	shared, sharedTokens := gradients(len(tr.corpus.train))
+	testkit.Near(t, "gradients", shared, separate, 1e-6)
+	if slices.Max(separate) < 1e-2 || sharedTokens > separateTokens*2/3 {
+		t.Errorf("the largest gradient is %v, and sharing left %d of %d tokens", slices.Max(separate), sharedTokens, separateTokens)
+	}
 }
 
 func TestANewAdapterLearnsWhenToRefuse(t *testing.T) {
@@ -348,10 +349,4 @@ func TestALossThatIsNotFiniteNeverReachesTheWeights(t *testing.T) {
 	if lines := readMetrics(tr.Config); len(lines) != 2 || lines[1].Loss != nil {
 		t.Errorf("recorded %+v", lines)
 	}
-}
-
-func TestThePapersRecipeIsTheDefaultFor7B(t *testing.T) {
-	r := recipeFor(Switch, 6_476_005_376)
-	got := []float64{float64(r.Rank), r.Dropout, r.LR, r.ProjectorLR, float64(r.BatchSize), r.Warmup, r.ClipNorm, r.WeightDecay}
-	testkit.Near(t, "recipe", got, []float64{128, 0.05, 2e-4, 2e-5, 128, 0.03, 1, 0}, 0)
 }

@@ -3,103 +3,138 @@ package train
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
-	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/dataset"
+	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/generate"
+	"github.com/fovea-vlm/fovea/internal/geom"
+	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/progress"
 	"github.com/fovea-vlm/fovea/internal/protocol"
+	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
-// Validation is an adapter's result on the val split.
-type Validation struct {
-	Step   int           `json:"step"`
-	Rows   int           `json:"rows"`
-	Loss   float64       `json:"loss"` // per supervised token
-	Switch *SwitchScores `json:"switch,omitempty"`
-}
+// A validator gathers the scores of one pass over the val split.
+type validator struct {
+	*trainer
+	opening   int              // the token that starts a refusal
+	generated map[*sample]bool // the rows whose boxes are scored
 
-// SwitchScores measure when a switch adapter refuses. A row counts as refused when the first
-// greedy token of the reply is the one that opens a refusal.
-type SwitchScores struct {
-	Precision float64 `json:"precision"`
-	Recall    float64 `json:"recall"`
-	F1        float64 `json:"f1"`
-	Accuracy  float64 `json:"accuracy"`
-}
-
-func (v Validation) String() string {
-	text := fmt.Sprintf("validation on %d rows: loss %.4f", v.Rows, v.Loss)
-	if s := v.Switch; s != nil {
-		text += fmt.Sprintf(", switch precision %.3f, recall %.3f, F1 %.3f, accuracy %.3f", s.Precision, s.Recall, s.F1, s.Accuracy)
-	}
-	return text
-}
-
-// refusalTally counts rows by whether they should be refused, and whether they were.
-type refusalTally struct{ rows, wanted, refused, both int }
-
-func (r *refusalTally) add(wanted, refused bool) {
-	r.rows++
-	if wanted {
-		r.wanted++
-	}
-	if refused {
-		r.refused++
-	}
-	if wanted && refused {
-		r.both++
-	}
-}
-
-func (r *refusalTally) scores() *SwitchScores {
-	share := func(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) }
-	return &SwitchScores{
-		Precision: share(r.both, r.refused),
-		Recall:    share(r.both, r.wanted),
-		F1:        share(2*r.both, r.refused+r.wanted),
-		Accuracy:  share(r.rows-r.refused-r.wanted+2*r.both, r.rows),
-	}
-}
-
-// refuses reports whether a sample's first answer is a refusal.
-func (s *sample) refuses() bool {
-	first := slices.IndexFunc(s.messages, func(m chat.Message) bool { return m.Role == chat.Assistant })
-	_, isRefusal := protocol.ParseRefusal(s.messages[first].Text())
-	return isRefusal
+	loss     mean
+	exact    map[dataset.Kind]mean
+	refusals refusalTally
+	boxes    boxTally
+	masks    maskTally
 }
 
 func (t *trainer) validate(ctx context.Context) (*Validation, error) {
-	refusal, err := t.model.Prompts.Training([]chat.Message{chat.Ask(0, "?"), chat.Reply(protocol.RefusalOpening)}, nil)
+	rows := slices.Concat(byScene(t.corpus.val)...)
+	v := &validator{
+		trainer: t, opening: t.variant.Prompts.Answer(protocol.RefusalOpening)[0],
+		generated: t.chooseGenerated(), exact: map[dataset.Kind]mean{},
+	}
+	bar := progress.New(t.log, "Validating", int64(len(rows)))
+	defer bar.Close()
+	for p, err := range t.load(slices.Chunk(rows, 256)) {
+		if err := t.onDevice(ctx, err, func() { v.score(ctx, p) }); err != nil {
+			return nil, err
+		}
+		bar.Add(int64(len(p.samples)))
+	}
+
+	result := &Validation{Step: t.state.Step, Rows: len(rows), Loss: v.loss.value(), Exact: map[dataset.Kind]float64{}}
+	for kind, share := range v.exact {
+		result.Exact[kind] = share.value()
+	}
+	switch {
+	case t.Role == Switch:
+		result.Switch = v.refusals.scores()
+	case len(v.generated) > 0:
+		result.Proposal = v.boxes.scores()
+	case v.masks.each.count > 0:
+		result.Seg = v.masks.scores()
+	}
+	return result, nil
+}
+
+// chooseGenerated draws the same few rows each time, since writing out a reply costs more than scoring one.
+func (t *trainer) chooseGenerated() map[*sample]bool {
+	rows := slices.DeleteFunc(slices.Clone(t.corpus.val), func(s *sample) bool {
+		return t.Role != Proposal || s.kind != dataset.Region && s.kind != dataset.Boxes || len(s.views) == 0
+	})
+	shuffle(rand.New(rand.NewPCG(0, 0)), rows)
+	chosen := map[*sample]bool{}
+	for _, s := range rows[:min(len(rows), t.GeneratedRows)] {
+		chosen[s] = true
+	}
+	return chosen
+}
+
+func (v *validator) score(ctx context.Context, p loadedPack) {
+	images := v.encode(p)
+	hidden := v.forward(p, images, 0)
+	var predicted []int
+	for logits, targets := range v.logits(hidden, p.targets) {
+		v.loss = mean{v.loss.sum + logits.CrossEntropy(targets).Item(), v.loss.count + float64(len(targets))}
+		predicted = append(predicted, logits.ArgMax().Ints()...)
+	}
+	v.eachMask(p, hidden, images, func(logits tensor.Tensor, m loadedMask) {
+		shown := p.views[m.view].Rect
+		v.masks.add(maskLoss(logits, m.inside, m.ignored).Item(), logits.Positive(shown.Min), m, shown.Dx()*shown.Dy())
+	})
+	for i, s := range p.samples {
+		first := p.firstTargets[i]
+		if s.kind != "" {
+			share := v.exact[s.kind]
+			share.addIf(slices.Equal(predicted[first:][:s.targets], p.targets[first:][:s.targets]))
+			v.exact[s.kind] = share
+		}
+		if s.kind != dataset.Evidence {
+			_, wanted := protocol.ParseRefusal(s.messages[s.firstAnswer()].Text())
+			v.refusals.add(wanted, predicted[first] == v.opening)
+		}
+		if v.generated[s] {
+			v.model.Device.Scope(func() { v.scoreBoxes(ctx, s, p, images) })
+		}
+	}
+}
+
+// scoreBoxes has the adapter write a row's first reply, as FAST would.
+func (v *validator) scoreBoxes(ctx context.Context, s *sample, p loadedPack, images []tensor.Tensor) {
+	messages, grids := s.layout(v.variant, s.firstAnswer())
+	asked, err := v.variant.Prompts.Inference(messages, grids)
+	if err != nil {
+		tensor.Check(fmt.Errorf("%v: %w", s, err))
+	}
+	var features []model.Features
+	for _, shown := range s.views[:len(grids)] {
+		features = append(features, model.Features{Tensor: images[slices.IndexFunc(p.views, shown.sameAs)], CloseUp: shown.CloseUp})
+	}
+	var wanted []geom.Box
+	for _, part := range s.messages[s.firstAnswer()].Content {
+		if part.Box != nil {
+			wanted = append(wanted, *part.Box)
+		}
+	}
+	request := infer.Request{MaxTokens: s.targets + protocol.BoxTokens, Guess: protocol.GuessBoxes}
+	reply, _ := generate.Answer(ctx, v.variant, model.InputOf(asked, features), request)
+	shown := s.views[0].Rect
+	given, understood := protocol.ParseBoxes(reply.Answer, v.variant.Preprocessor.Frame(shown), geom.Of(shown))
+	v.boxes.add(s.kind, wanted, given, understood)
+}
+
+func (t *trainer) recordValidation(ctx context.Context) (*Validation, error) {
+	if len(t.corpus.val) == 0 {
+		return nil, nil
+	}
+	v, err := t.validate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	opening := refusal.IDs[refusal.Supervised[0].Start]
-
-	rows := slices.Concat(byScene(t.corpus.val)...)
-	bar := progress.New(t.log, "Validating", int64(len(rows)))
-	defer bar.Close()
-	var tally refusalTally
-	loss, targets := 0.0, 0
-	for p, err := range t.load(slices.Chunk(rows, 256)) {
-		var predicted []int
-		err = t.onDevice(ctx, err, func() {
-			for logits, targets := range t.logits(t.adapter, t.forward(t.adapter, p), p.targets) {
-				loss += logits.CrossEntropy(targets).Item()
-				predicted = append(predicted, logits.ArgMax().Ints()...)
-			}
-		})
-		if err != nil {
-			return nil, err
-		}
-		for i, s := range p.samples {
-			tally.add(s.refuses(), predicted[p.firstTargets[i]] == opening)
-		}
-		targets += len(p.targets)
-		bar.Add(int64(len(p.samples)))
+	if !finite(v.Loss) {
+		return nil, fmt.Errorf("the validation loss is %v: %w", v.Loss, errDiverged)
 	}
-	v := &Validation{Step: t.state.Step, Rows: len(rows), Loss: loss / float64(targets)}
-	if t.Role == Switch {
-		v.Switch = tally.scores()
-	}
-	return v, nil
+	return v, t.run.record(validationFile, v)
 }

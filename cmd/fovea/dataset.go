@@ -28,8 +28,6 @@ func newDatasetCommand() *cobra.Command {
 	}, build, importCommand, newScenesCommand())
 }
 
-const defaultValShare = 0.05
-
 // addSizeFlags gives cmd the flags of every builder, whose images get the usual number of rows by default.
 func addSizeFlags(cmd *cobra.Command, rows, encoderSize *int, usual string) {
 	cmd.Flags().IntVar(rows, "rows", 0, "rows in both splits together (default about "+usual+" for each image)")

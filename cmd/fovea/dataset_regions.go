@@ -37,7 +37,7 @@ for the mask of the instance at a box. With the options of "build proposal", the
 
 // showsRegions gives cmd the options that proposal and seg data share, and has it run build.
 func showsRegions(build func(context.Context, dataset.ProposalOptions) (*dataset.Dataset, error), usualRows string, cmd *cobra.Command) *cobra.Command {
-	options := dataset.ProposalOptions{Options: dataset.Options{ValShare: defaultValShare}}
+	options := dataset.ProposalOptions{Options: dataset.Options{ValShare: dataset.DefaultValShare}}
 	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, usualRows)
 	cmd.Flags().Float64Var(&options.RegionSize, "region-size", dataset.DefaultRegionSize, "the side of the smallest region, as a share of the image's")
 	writesDataset(cmd, &options.Options, func(cmd *cobra.Command) (*dataset.Dataset, error) { return build(cmd.Context(), options) })

@@ -4,25 +4,39 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fovea-vlm/fovea/dataset"
 	"github.com/fovea-vlm/fovea/internal/model"
-	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
-// The demo's size, chosen to finish within minutes on two cores.
-const (
-	demoScenes = "64"
-	demoRows   = "400"
-	demoEpochs = "2"
-)
+const demoScenes = "48"
+
+// demoPlan is sized to finish within a quarter of an hour on two cores.
+const demoPlan = `model: %q
+out: %q
+data:
+  sources: [%q]
+  images: %q
+  encoder_size: %d
+  val_share: 0.1
+train: {lr: 1e-3, projector_lr: 1e-4}
+switch:
+  data: {rows: 380, indirect_share: 0}
+proposal:
+  data: {rows: 440}
+  train: {generated_rows: 12}
+seg:
+  data: {rows: 160}
+  train: {batch_size: 2, projector_lr: 0}
+`
 
 // A demo is the main job, as the commands that a user would type.
 type demo struct {
@@ -35,7 +49,7 @@ func newDemoCommand() *cobra.Command {
 	var d demo
 	d.cmd = &cobra.Command{
 		Use:   "demo",
-		Short: "Build a small switching dataset, train a switch adapter on it, and ask it two questions",
+		Short: "Train FAST's three adapters on a few scenes, answer in both systems, and write a report",
 		Example: `  fovea demo
   fovea demo --coco instances_val2017.json --images val2017 --out out/coco`,
 		Args: cobra.NoArgs,
@@ -61,31 +75,51 @@ func (d *demo) run() error {
 		m.Close()
 	}
 	d.out = cmp.Or(d.out, d.defaultFolder())
-	scenes, data, run := filepath.Join(d.out, "scenes"), filepath.Join(d.out, "data"), filepath.Join(d.out, "switch")
+	if err := d.train(); err != nil {
+		return err
+	}
+	return d.ask()
+}
+
+func (d *demo) path(names ...string) string { return filepath.Join(d.out, filepath.Join(names...)) }
+
+func (d *demo) train() error {
 	if d.coco == "" {
-		d.coco, d.images = filepath.Join(scenes, "instances.json"), filepath.Join(scenes, "images")
-		if err := d.fovea("dataset", "scenes", "--count", demoScenes, "--out", scenes); err != nil {
+		d.coco, d.images = d.path("scenes", "instances.json"), d.path("scenes", "images")
+		if err := d.fovea("dataset", "scenes", "--count", demoScenes, "--out", d.path("scenes")); err != nil {
 			return err
 		}
 	}
-	err := d.fovea("dataset", "build", "switch", "--source", "coco="+d.coco, "--images", d.images,
-		"--rows", demoRows, "--val-share", "0.15", "--encoder-size", strconv.Itoa(d.encoderSize), "--out", data)
+	plan := fmt.Appendf(nil, demoPlan, d.model, d.out, "coco="+d.coco, d.images, d.encoderSize)
+	if err := errors.Join(os.MkdirAll(d.out, 0o777), os.WriteFile(d.path("demo.yaml"), plan, 0o666)); err != nil {
+		return err
+	}
+	return d.fovea("train", "fast", "--config", d.path("demo.yaml"))
+}
+
+func (d *demo) ask() error {
+	easy, hard, err := heldOutPair(d.path("data", "switch"))
 	if err != nil {
 		return err
 	}
-	questions, err := heldOutPair(data)
-	if err != nil {
-		return err
-	}
-	if err := d.fovea("train", "switch", "--model", d.model, "--data", data, "--epochs", demoEpochs, "--out", run); err != nil {
-		return err
-	}
-	for _, row := range questions {
-		if err := d.fovea("infer", "--adapter", run, "--image", row.Images[0].Path, "--question", row.Messages[0].Text()); err != nil {
+	for _, ask := range []struct {
+		question
+		flags []string
+	}{
+		{easy, nil},
+		{question{easy.image, "Segment the " + easy.object + ".", "", ""}, []string{"--mask", d.path("mask.png")}},
+		{hard, []string{"--system", "1"}},
+		{hard, []string{"--system", "2", "--report", d.path("report.html")}},
+	} {
+		arguments := []string{"infer", "--method", "fast", "--adapter", d.path("adapters"), "--image", ask.image, "--question", ask.text}
+		if err := d.fovea(append(arguments, ask.flags...)...); err != nil {
 			return err
 		}
-		fmt.Fprintf(d.cmd.OutOrStdout(), "(a held-out %s row, labelled %q)\n", row.Kind, row.Messages[1].Text())
+		if ask.answer != "" {
+			fmt.Fprintf(d.cmd.OutOrStdout(), "(a held-out question, whose answer is %q)\n", ask.answer)
+		}
 	}
+	fmt.Fprintf(d.cmd.OutOrStdout(), "\nOpen %s to see the chain of evidence.\n", d.path("report.html"))
 	return nil
 }
 
@@ -101,29 +135,31 @@ func (d *demo) defaultFolder() string {
 	return filepath.Join("out", name)
 }
 
-// heldOutPair returns a dataset's first validation row that should be answered, and its first that
-// should be refused with a clue.
-func heldOutPair(data string) ([]dataset.Example, error) {
+type question struct{ image, text, object, answer string }
+
+// heldOutPair returns a switch set's first validation question that one look settles, and its first
+// about a tiny object, or else an absent one.
+func heldOutPair(data string) (easy, hard question, err error) {
 	built, err := dataset.Open(data)
 	if err != nil {
-		return nil, err
+		return easy, hard, err
 	}
-	var rows []dataset.Example
+	byKind := map[dataset.Kind][]question{}
 	for row, err := range built.Rows(dataset.Val) {
 		if err != nil {
-			return nil, err
+			return easy, hard, err
 		}
-		rows = append(rows, row)
+		byKind[row.Kind] = append(byKind[row.Kind], question{row.Images[0].Path, row.Messages[0].Text(), row.Objects[0].Name, row.Messages[1].Text()})
 	}
-	answered := slices.IndexFunc(rows, func(row dataset.Example) bool { return !row.Kind.Refuses() })
-	refused := slices.IndexFunc(rows, func(row dataset.Example) bool {
-		refusal, _ := protocol.ParseRefusal(row.Messages[1].Text())
-		return len(refusal.Clues) > 0
-	})
-	if answered < 0 || refused < 0 {
-		return nil, fmt.Errorf("the val split of %s lacks an answer or a refusal with a clue: use more images", data)
+	for _, refused := range slices.Concat(byKind[dataset.Tiny], byKind[dataset.Absent]) {
+		for _, final := range byKind[dataset.Evidence] {
+			if final.image == refused.image && strings.HasSuffix(final.text, refused.text) && byKind[dataset.Positive] != nil {
+				refused.answer = final.answer
+				return byKind[dataset.Positive][0], refused, nil
+			}
+		}
 	}
-	return []dataset.Example{rows[answered], rows[refused]}, nil
+	return easy, hard, fmt.Errorf("the val split of %s lacks an easy question or a hard one: use more images", data)
 }
 
 // fovea shows a command and runs it.

@@ -9,7 +9,7 @@ import (
 
 // modelCommands returns the commands that need libtorch.
 func modelCommands() []*cobra.Command {
-	return []*cobra.Command{newTrainCommand(), newInferCommand(), newDemoCommand()}
+	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand()}
 }
 
 // smallModel is the model that the examples and the demo use.

@@ -20,7 +20,13 @@ func newTrainCommand() *cobra.Command {
 		Use:     "train",
 		Short:   "Train a LoRA adapter",
 		Example: switchCommand.Example,
-	}, switchCommand, newRoleCommand(train.SFT, "Fine-tune on conversations"))
+	}, switchCommand,
+		newRoleCommand(train.Proposal, "Train the adapter that finds a region from a clue, and boxes in it"),
+		newRoleCommand(train.Seg, "Train the adapter that draws masks, with SAM's mask decoder"),
+		newRoleCommand(train.Align, "Train the projector and the resampler on captions, with the decoder frozen"),
+		newRoleCommand(train.SFT, "Fine-tune on conversations"),
+		newTrainFASTCommand(),
+	)
 }
 
 func newRoleCommand(role train.Role, short string) *cobra.Command {
@@ -40,16 +46,12 @@ The same command run again resumes the run.`,
 			if err := resolveConfig(cmd, role, configFile, &config); err != nil {
 				return err
 			}
-			// Ctrl-C also ends the reader of a pipe, and the next line of progress must not kill the run before it saves.
-			signal.Ignore(syscall.SIGPIPE)
+			outliveClosedPipes()
 			result, err := train.Run(cmd.Context(), config, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
-			fmt.Fprintln(cmd.OutOrStdout(), "Adapter:", result.Adapter)
-			if result.Validation != nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "Final", result.Validation)
-			}
+			printRun(cmd, result)
 			return nil
 		},
 	}
@@ -75,8 +77,33 @@ The same command run again resumes the run.`,
 	flags.IntVar(&config.ValidateEvery, "validate-every", 0, "steps between validations (default only after the last)")
 	flags.Uint64Var(&config.Seed, "seed", 0, "the seed of the first weights, the order and the dropout")
 	flags.BoolVar(&config.SkipInvalid, "skip-invalid", false, "leave out bad rows instead of failing")
+	switch role {
+	case train.Seg:
+		flags.StringVar(&config.SAM, "sam", "", "SAM's `name` or folder, or none to draw on the model's own features (default facebook/sam-vit-huge or none)")
+		flags.Lookup("lr").Usage = "the peak learning rate of LoRA and the mask decoder (default 3e-4 or 4e-4)"
+		flags.Lookup("projector-lr").Usage = "the projector's (default 0, which freezes it)"
+		flags.Lookup("steps").Usage += " (default 10000, or one epoch)"
+	case train.Align:
+		flags.BoolVar(&config.Resampler, "resampler", false, "train a resampler for close-ups (default true)")
+		flags.Lookup("lr").Usage = "the peak learning rate (default 1e-3)"
+		flags.Lookup("projector-lr").Usage = "the projector's; 0 freezes it (default as --lr)"
+		flags.Lookup("batch-size").Usage = "samples in an optimizer step (default 256 or 16)"
+		for _, loraOnly := range []string{"rank", "alpha", "dropout"} {
+			flags.Lookup(loraOnly).Hidden = true
+		}
+	}
 	addDeviceFlags(flags, &config.Device, &config.DType)
 	return cmd
+}
+
+// outliveClosedPipes lets a run save after Ctrl-C, which also ends the reader of a pipe that its progress goes to.
+func outliveClosedPipes() { signal.Ignore(syscall.SIGPIPE) }
+
+func printRun(cmd *cobra.Command, result train.Result) {
+	fmt.Fprintln(cmd.OutOrStdout(), "Adapter:", result.Adapter)
+	if result.Validation != nil {
+		fmt.Fprintln(cmd.OutOrStdout(), "Final", result.Validation)
+	}
 }
 
 // resolveConfig layers the file and then the flags over the defaults. The defaults depend on the
@@ -117,6 +144,9 @@ func resolveConfig(cmd *cobra.Command, role train.Role, file string, config *tra
 	}
 	if cmd.Flags().Changed("epochs") && !cmd.Flags().Changed("steps") {
 		config.Steps = 0
+	}
+	if role == train.Align && config.ProjectorLR > 0 && cmd.Flags().Changed("lr") && !cmd.Flags().Changed("projector-lr") {
+		config.ProjectorLR = config.LR
 	}
 	return nil
 }

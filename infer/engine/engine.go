@@ -6,15 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/model"
-	"github.com/fovea-vlm/fovea/internal/nn"
-	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
@@ -24,27 +24,29 @@ type Options struct {
 	Model string
 	// Adapters are folders: adapters, runs, or folders of either.
 	Adapters []string
-	Device   string // auto (the default), cpu, cuda or cuda:N
-	DType    string // auto (the default), float32, bfloat16 or float16
+	// SAM is where the SAM that a seg adapter was trained with is now, if it has moved.
+	SAM    string
+	Device string // auto (the default), cpu, cuda or cuda:N
+	DType  string // auto (the default), float32, bfloat16 or float16
 	// OneTile shows the model each image whole, where it would otherwise also see it in tiles.
 	OneTile bool
 	Log     io.Writer // receives download progress; nil is silent
 }
 
-// Engine is an [infer.Generator]. Requests from several goroutines take turns.
+// Engine is an [infer.Generator], and the model that package fast runs on. Requests from several goroutines take turns.
 type Engine struct {
 	model    *model.Model
-	base     variant
-	adapters []variant
+	base     *model.Variant
+	adapters []loaded
+	seen     seenImages
 }
 
 var _ infer.Generator = (*Engine)(nil)
 
-// A variant is the base model with one adapter, or with none.
-type variant struct {
-	role, dir    string
-	adapter      nn.Adapter
-	preprocessor picture.Preprocessor
+// A loaded adapter is chosen by its role or its folder.
+type loaded struct {
+	role, dir string
+	*model.Variant
 }
 
 // Open loads a model and its adapters.
@@ -67,7 +69,7 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{model: m}
-	if err := e.load(adapters, options); err != nil {
+	if err := e.load(ctx, adapters, options); err != nil {
 		e.Close()
 		return nil, err
 	}
@@ -92,12 +94,17 @@ func readAdapters(paths []string) ([]*adapter.Adapter, error) {
 	return adapters, nil
 }
 
-func (e *Engine) load(adapters []*adapter.Adapter, options Options) error {
+func (e *Engine) load(ctx context.Context, adapters []*adapter.Adapter, options Options) error {
 	m := e.model
+	e.base = m.Base()
+	e.base.Preprocessor.Split = e.base.Preprocessor.Split && !options.OneTile
 	for _, a := range adapters {
-		if err := m.Fit(a); err != nil {
+		v, err := m.Fit(ctx, a, options.SAM, options.Log)
+		if err != nil {
 			return err
 		}
+		v.Preprocessor.Split = v.Preprocessor.Split && !options.OneTile
+		e.adapters = append(e.adapters, loaded{cmp.Or(a.Manifest, &adapter.Manifest{}).Role, a.Dir, v})
 	}
 	if err := m.Place(options.Device, options.DType); err != nil {
 		return err
@@ -105,42 +112,41 @@ func (e *Engine) load(adapters []*adapter.Adapter, options Options) error {
 	if err := m.Load(tensor.Decoding); err != nil {
 		return err
 	}
-	tiling := func(p picture.Preprocessor) picture.Preprocessor {
-		p.Split = p.Split && !options.OneTile
-		return p
-	}
-	e.base = variant{preprocessor: tiling(m.Preprocessor)}
 	return m.Device.Run(func() {
-		for _, a := range adapters {
-			v := variant{dir: a.Dir, adapter: m.LoadAdapter(a), preprocessor: tiling(m.PreprocessorFor(a))}
-			if a.Manifest != nil {
-				v.role = a.Manifest.Role
-			}
-			e.adapters = append(e.adapters, v)
+		for _, a := range e.adapters {
+			a.LoadAdapter()
 		}
 	})
 }
+
+// HasAdapter reports whether an adapter with this role is loaded.
+func (e *Engine) HasAdapter(role string) bool {
+	return slices.ContainsFunc(e.adapters, func(a loaded) bool { return a.role == role })
+}
+
+// Frame returns what the encoder's square covers when it is shown a view: the view, and any padding around it.
+func (e *Engine) Frame(view image.Rectangle) chat.Box { return e.model.Preprocessor.Frame(view) }
 
 // Close frees the model. No request may be running.
 func (e *Engine) Close() { e.model.Close() }
 
 // choose returns the variant that a request names.
-func (e *Engine) choose(name string) (variant, error) {
+func (e *Engine) choose(name string) (*model.Variant, error) {
 	switch {
 	case name == infer.Base, name == "" && len(e.adapters) == 0:
 		return e.base, nil
 	case name == "" && len(e.adapters) == 1:
-		return e.adapters[0], nil
+		return e.adapters[0].Variant, nil
 	}
 	name = cmp.Or(name, "switch")
-	matches := slices.DeleteFunc(slices.Clone(e.adapters), func(v variant) bool { return v.role != name && v.dir != name })
+	matches := slices.DeleteFunc(slices.Clone(e.adapters), func(v loaded) bool { return v.role != name && v.dir != name })
 	if len(matches) == 1 {
-		return matches[0], nil
+		return matches[0].Variant, nil
 	}
-	loaded := make([]string, len(e.adapters))
+	names := make([]string, len(e.adapters))
 	for i, v := range e.adapters {
-		loaded[i] = fmt.Sprintf("%s (%s)", v.dir, cmp.Or(v.role, "no role"))
+		names[i] = fmt.Sprintf("%s (%s)", v.dir, cmp.Or(v.role, "no role"))
 	}
-	return variant{}, fmt.Errorf("an answer needs one adapter, and %q matches %d of those loaded: [%s]",
-		name, len(matches), strings.Join(loaded, ", "))
+	return nil, fmt.Errorf("an answer needs one adapter, and %q matches %d of those loaded: [%s]",
+		name, len(matches), strings.Join(names, ", "))
 }

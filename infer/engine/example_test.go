@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/disintegration/imaging"
-
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/infer/engine"
 )
@@ -17,7 +15,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	photo, err := imaging.Open("street.jpg", imaging.AutoOrientation(true))
+	photo, err := infer.OpenImage("street.jpg")
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,24 +1,22 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
+	"image"
 	"time"
-	"unicode"
 
+	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/generate"
+	"github.com/fovea-vlm/fovea/internal/mask"
 	"github.com/fovea-vlm/fovea/internal/model"
-	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/prompt"
-	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
 // Generate answers a request directly, in one pass.
 func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Result, error) {
-	started, m := time.Now(), e.model
+	started, d := time.Now(), e.model.Device
 	if err := request.Check(); err != nil {
 		return infer.Result{}, err
 	}
@@ -26,107 +24,67 @@ func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Res
 	if err != nil {
 		return infer.Result{}, err
 	}
-	rendered, err := e.render(v, request)
+	rendered, views, err := render(v, request)
 	if err != nil {
 		return infer.Result{}, err
 	}
-	limit := min(cmp.Or(request.MaxTokens, infer.DefaultMaxTokens), m.Decoder.Context-len(rendered.IDs))
-	pixels := make([]tensor.Stored, len(request.Images))
-	for i, img := range request.Images {
-		pixels[i] = model.Pixels(v.preprocessor, img)
+	sights := make([]sight, len(views))
+	for i, view := range views {
+		sights[i] = e.seen.prepare(v.Encoder(view), view.Cut(request.Images[i]))
 	}
 
 	var result infer.Result
-	err = m.Device.Run(func() {
-		m.Device.Infer(func() {
-			s := sequence{model: m, adapter: v.adapter, cache: m.NewKVCache(len(rendered.IDs) + limit)}
-			logProbs := s.prefill(rendered, pixels)
-			prefilled := time.Now()
-			result = s.decode(ctx, logProbs, limit, request)
-			result.Timings = infer.Timings{Prefill: prefilled.Sub(started).Seconds(), Decode: time.Since(prefilled).Seconds()}
+	var maskStates [][]float32
+	err = d.Run(func() {
+		d.Infer(func() {
+			features := make([]model.Features, len(views))
+			for i, view := range views {
+				features[i] = model.Features{Tensor: e.seen.features(d, sights[i]), CloseUp: view.CloseUp}
+			}
+			result, maskStates = generate.Answer(ctx, v, model.InputOf(rendered, features), request)
 		})
 	})
-	result.PromptTokenIDs = rendered.IDs
+	if err != nil {
+		return infer.Result{}, err
+	}
+	answered := time.Now()
+	result.Timings.Prefill = answered.Sub(started).Seconds() - result.Timings.Decode
+	if len(maskStates) > 0 && len(views) > 0 {
+		result.Masks, err = e.drawMasks(v, views[0], request.Images[0], maskStates)
+		result.Timings.Decode += time.Since(answered).Seconds()
+	}
 	return result, err
 }
 
-func (e *Engine) render(v variant, request infer.Request) (prompt.Prompt, error) {
-	grids := make([]prompt.Grid, len(request.Images))
+func render(v *model.Variant, request infer.Request) (prompt.Prompt, []model.View, error) {
+	sizes := make([]image.Point, len(request.Images))
 	for i, img := range request.Images {
-		grids[i].Rows, grids[i].Cols = v.preprocessor.Grid(img.Bounds().Dx(), img.Bounds().Dy())
+		sizes[i] = img.Bounds().Size()
 	}
-	rendered, err := e.model.Prompts.Inference(request.Messages, grids)
-	if room := e.model.Decoder.Context; err == nil && len(rendered.IDs) >= room {
-		err = fmt.Errorf("the prompt has %d tokens, and the model's context holds %d with the answer", len(rendered.IDs), room)
+	views, err := model.Views(request.Messages, sizes)
+	if err != nil {
+		return prompt.Prompt{}, nil, err
 	}
-	return rendered, err
+	rendered, err := v.Prompts.Inference(v.Layout(request.Messages, views))
+	if room := v.Decoder.Context; err == nil && len(rendered.IDs) >= room {
+		err = fmt.Errorf("%w: it has %d tokens, and the model's context holds %d with the answer", infer.ErrTooLong, len(rendered.IDs), room)
+	}
+	return rendered, views, err
 }
 
-// A sequence is one answer in the making. Its methods run on the device.
-type sequence struct {
-	model   *model.Model
-	adapter nn.Adapter
-	cache   *nn.KVCache
-}
-
-// prefill reads the images and the prompt, and returns the first token's log-probabilities.
-func (s sequence) prefill(rendered prompt.Prompt, images []tensor.Stored) []float32 {
-	features := make([]tensor.Tensor, len(images))
-	for i, pixels := range images {
-		features[i] = s.model.Encode(s.adapter, pixels)
-	}
-	return s.feed(model.InputOf(rendered, features))
-}
-
-// feed appends tokens, and returns the log-probabilities of the one that follows.
-func (s sequence) feed(in model.Input) (logProbs []float32) {
-	m := s.model
-	m.Device.Scope(func() {
-		hidden := m.Decoder.Forward(s.adapter, s.cache, m.Embed(s.adapter, in))
-		logProbs = m.Decoder.Logits(s.adapter, hidden.Narrow(0, -1, 1)).LogSoftmax().Floats()
+// drawMasks turns the hidden states before [SEG] into masks on a view, and pastes them into its source's pixels.
+func (e *Engine) drawMasks(v *model.Variant, view model.View, source image.Image, states [][]float32) (masks []chat.Mask, err error) {
+	d, seen := v.Device, e.seen.prepare(v.MaskEncoder(view), view.Cut(source))
+	err = d.Run(func() {
+		d.Infer(func() {
+			features := e.seen.features(d, seen)
+			for _, state := range states {
+				d.Scope(func() {
+					logits := v.Masks.Logits(d.FromFloats(state, 1, len(state)), features, view.Rect, view.Rect.Size())
+					masks = append(masks, mask.FromGray(logits.Positive(view.Rect.Min), view.Source.Y, view.Source.X))
+				})
+			}
+		})
 	})
-	return logProbs
-}
-
-// decode chooses tokens until one ends the turn, or there are limit of them.
-func (s sequence) decode(ctx context.Context, logProbs []float32, limit int, request infer.Request) infer.Result {
-	var result infer.Result
-	sampler := infer.NewSampler(request.Temperature, request.Seed)
-	stream, answer := s.model.Tokenizer.NewStream(), answerText{onText: request.OnText}
-	for {
-		tensor.Check(ctx.Err())
-		token, err := sampler.Choose(logProbs)
-		tensor.Check(err)
-		result.TokenIDs = append(result.TokenIDs, token)
-		result.LogProbs = append(result.LogProbs, float64(logProbs[token]))
-		if slices.Contains(s.model.StopTokens, token) {
-			result.StopReason = infer.EndOfTurn
-			break
-		}
-		answer.add(stream.Add(token))
-		if len(result.TokenIDs) == limit {
-			result.StopReason = infer.Length
-			break
-		}
-		logProbs = s.feed(model.Input{IDs: []int{token}})
-	}
-	answer.add(stream.Flush())
-	result.Answer = answer.String()
-	return result
-}
-
-// answerText gathers an answer and passes it on as it grows, without the space that leads it.
-type answerText struct {
-	strings.Builder
-	onText func(string)
-}
-
-func (a *answerText) add(piece string) {
-	if a.Len() == 0 {
-		piece = strings.TrimLeftFunc(piece, unicode.IsSpace)
-	}
-	a.WriteString(piece)
-	if piece != "" && a.onText != nil {
-		a.onText(piece)
-	}
+	return masks, err
 }

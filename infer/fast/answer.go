@@ -2,6 +2,7 @@ package fast
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -41,17 +42,31 @@ func (r *run) answerFrom(ctx context.Context, findings []protocol.Finding) error
 		ask.OnText = held.add
 	}
 	reply, err := r.call(ctx, AnswerStage, switchAdapter, ask)
-	if err != nil {
+	if errors.Is(err, infer.ErrTooLong) && dropCloseUp(findings) {
+		r.note("The context has no room for every close-up, so some objects are given by their boxes alone.")
+		return r.answerFrom(ctx, findings)
+	} else if err != nil {
 		return err
 	}
 	_, triggered := protocol.ParseRefusal(reply.Answer)
-	if allAbsent && (triggered || reply.OpeningProbability >= DefaultThreshold) {
+	if allAbsent && (triggered || reply.Opening.Greedy) {
 		r.note("Every missing object is absent and the switch adapter would still refuse, so the answer is a fixed sentence.")
 		r.concludeWith(notThere(r.result.Evidence.Absent), reply)
 		return nil
 	}
 	r.conclude(reply, held...)
 	return nil
+}
+
+// dropCloseUp takes the last close-up out of the findings, and reports whether there was one.
+func dropCloseUp(findings []protocol.Finding) bool {
+	for i, f := range slices.Backward(findings) {
+		if f.Box != nil && !f.BoxOnly {
+			findings[i].BoxOnly = true
+			return true
+		}
+	}
+	return false
 }
 
 // askForAnswer returns a request with the user's settings.

@@ -1,6 +1,7 @@
 package fast
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -159,4 +160,13 @@ func TestForceMask(t *testing.T) {
 		model.ask(t, Options{ForceMask: force}, question)
 		same(t, "opening", model.requests[3].Opening, want)
 	}
+}
+
+func TestCloseUpsThatDoNotFitTheContextLeaveTheirBoxes(t *testing.T) {
+	model := scripted(refuses("ball"), proposes(region), proposes(ballBox, geom.Sized(250, 110, 9, 9), farAway), says("Three."))
+	model.mostViews = 2
+	result := model.ask(t, Options{Without: []Part{Seg}}, question)
+	prompt := result.Trace[len(result.Trace)-1].Prompt
+	same(t, "images and boxes", []int{strings.Count(prompt, "<image>"), strings.Count(prompt, "at location")}, []int{2, 3})
+	remarks(t, result, "no room for every close-up")
 }

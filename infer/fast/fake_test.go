@@ -86,6 +86,7 @@ type fake struct {
 	script    []line
 	stretches bool // where it would pad
 	lacks     []string
+	mostViews int // that its context holds, if not 0
 	requests  []infer.Request
 	streamed  []string // what had reached the user as each call ended
 	user      strings.Builder
@@ -107,11 +108,18 @@ func (f *fake) Generate(_ context.Context, request infer.Request) (infer.Result,
 	if len(f.script) == 0 || f.script[0].adapter != request.Adapter {
 		return infer.Result{}, fmt.Errorf("call %d, to the %s adapter, is not in the script", len(f.requests)+1, request.Adapter)
 	}
+	if f.mostViews > 0 && len(request.Images) > f.mostViews {
+		return infer.Result{}, infer.ErrTooLong
+	}
 	next := f.script[0]
 	f.script, f.requests = f.script[1:], append(f.requests, request)
 	result := infer.Result{
-		Answer: next.text, StopReason: infer.EndOfTurn, OpeningProbability: next.refusal, Timings: infer.Timings{Prefill: 2, Decode: 1},
+		Answer: next.text, StopReason: infer.EndOfTurn, Timings: infer.Timings{Prefill: 2, Decode: 1},
 		PromptTokenIDs: []int{1}, TokenIDs: []int{len(f.requests)}, LogProbs: []float64{-1},
+	}
+	if o := request.Opening; o != nil {
+		greedy := next.refusal >= 0.5
+		result.Opening = infer.OpeningOutcome{Probability: next.refusal, Greedy: greedy, Taken: o.Greedy && greedy || !o.Greedy && next.refusal >= o.Threshold}
 	}
 	if next.cut {
 		result.StopReason = infer.Length
@@ -126,7 +134,7 @@ func (f *fake) Generate(_ context.Context, request infer.Request) (infer.Result,
 	for _, box := range next.masks {
 		result.Masks = append(result.Masks, *maskOf(box))
 	}
-	if opened := request.Opening != nil && next.refusal >= request.Opening.Threshold; request.OnText != nil && !opened {
+	if request.OnText != nil && !result.Opening.Taken {
 		for word := range strings.SplitAfterSeq(result.Answer, " ") {
 			request.OnText(word)
 		}

@@ -7,9 +7,6 @@ import (
 	"strconv"
 )
 
-// DefaultThreshold is the refusal's probability from which System 2 runs, unless [Options] set another.
-const DefaultThreshold = 0.5
-
 // System is a way of thinking.
 type System int
 
@@ -52,7 +49,8 @@ const (
 // Options adjust a [Pipeline]. The zero value is the paper's method.
 type Options struct {
 	System System
-	// Threshold is the refusal's probability from which [Auto] chooses System 2. 0 means [DefaultThreshold].
+	// Threshold is the refusal's probability from which [Auto] chooses System 2.
+	// With 0, it does so when the greedy reply is a refusal, as in the paper.
 	Threshold float64
 	Without   []Part
 	// Segment takes every question as a request for a mask, whatever its wording.

@@ -33,7 +33,8 @@ type untrained struct {
 }
 
 func (m *untrained) Generate(_ context.Context, request infer.Request) (infer.Result, error) {
-	result := infer.Result{Answer: strings.Join(anyPieces.Draw(m.t, "reply"), ""), OpeningProbability: rapid.SampledFrom([]float64{1, 0.5, 0}).Draw(m.t, "refusal")}
+	result := infer.Result{Answer: strings.Join(anyPieces.Draw(m.t, "reply"), "")}
+	result.Opening = infer.OpeningOutcome{Greedy: rapid.Bool().Draw(m.t, "greedy"), Taken: rapid.Bool().Draw(m.t, "taken")}
 	if request.Adapter == segAdapter {
 		size := request.Images[0].Bounds().Size()
 		across, down := rapid.IntRange(0, size.X), rapid.IntRange(0, size.Y)

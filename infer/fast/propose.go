@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	boxTokens     = 36 // room for one box, at a token a character
 	minRegionSide = 32 // in pixels; a narrower crop shows nothing that can be recognised
 )
 
@@ -26,7 +25,7 @@ type proposal struct {
 // proposeRegion is equation 4: where to look, in whole pixels, unless the object is not present.
 func (r *run) proposeRegion(ctx context.Context, search protocol.Search) (region geom.Box, present bool, err error) {
 	first := !slices.ContainsFunc(r.result.Trace, func(step Step) bool { return step.Stage == RegionStage })
-	proposed, err := r.propose(ctx, RegionStage, search.AskRegion(), r.whole, boxTokens)
+	proposed, err := r.propose(ctx, RegionStage, search.AskRegion(), r.whole, protocol.BoxTokens)
 	switch {
 	case err != nil:
 		return geom.Box{}, false, err
@@ -49,7 +48,7 @@ func (r *run) proposeRegion(ctx context.Context, search protocol.Search) (region
 
 // proposeBoxes is equation 5: a box for each instance in the region.
 func (r *run) proposeBoxes(ctx context.Context, search protocol.Search, region geom.Box) (proposal, error) {
-	proposed, err := r.propose(ctx, BoxesStage, search.AskBoxes(region), region, maxInstances*boxTokens)
+	proposed, err := r.propose(ctx, BoxesStage, search.AskBoxes(region), region, maxInstances*protocol.BoxTokens)
 	switch {
 	case err != nil || proposed.understood:
 		return proposed, err

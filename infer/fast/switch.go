@@ -21,22 +21,23 @@ func (r *run) chooseSystem(ctx context.Context, ask infer.Request) (infer.Result
 	case Two:
 		ask = greedyRefusal
 	default:
-		ask = refusable(ask, cmp.Or(r.options.Threshold, DefaultThreshold))
+		ask = refusable(ask, r.options.Threshold)
+		ask.Opening.Greedy = r.options.Threshold == 0
 	}
 	reply, err := r.call(ctx, SwitchStage, switchAdapter, ask)
 	if err != nil {
 		return infer.Result{}, err
 	}
-	r.result.System, r.result.SlowProbability = One, reply.OpeningProbability
+	r.result.System, r.result.SlowProbability = One, reply.Opening.Probability
 
 	_, triggered := protocol.ParseRefusal(reply.Answer)
-	opened := reply.OpeningProbability >= ask.Opening.Threshold
+	opened := reply.Opening.Taken
 	if r.options.System == One || !opened && !triggered {
 		return reply, nil
 	}
 	r.result.System = Two
 	if !opened {
-		r.note("The refusal's probability was under the threshold, but the reply held a refusal anyway.")
+		r.note("The reply did not open with a refusal, but held one anyway.")
 	}
 	cutShort := reply.StopReason == infer.Length && cmp.Or(ask.MaxTokens, infer.DefaultMaxTokens) < refusalTokens
 	if cutShort || ask.Temperature > 0 {

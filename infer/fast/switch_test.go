@@ -16,8 +16,8 @@ func TestChoiceOfSystem(t *testing.T) {
 		threshold float64
 		want      System
 	}{
-		"unlikely refusal":     {Options{}, says("Red.").at(0.49), 0.5, One},
-		"likely refusal":       {Options{}, refuses("ball").at(0.5), 0.5, Two},
+		"unlikely refusal":     {Options{}, says("Red.").at(0.49), 0, One},
+		"likely refusal":       {Options{}, refuses("ball").at(0.5), 0, Two},
 		"low threshold":        {Options{Threshold: 0.2}, refuses("ball").at(0.3), 0.2, Two},
 		"high threshold":       {Options{Threshold: 1}, says("Red.").at(0.9), 1, One},
 		"forced 1":             {Options{System: One}, says("Red.").at(1), 2, One},
@@ -33,7 +33,10 @@ func TestChoiceOfSystem(t *testing.T) {
 			result := model.ask(t, test.options, question)
 			same(t, "system", result.System, test.want)
 			same(t, "probability", result.SlowProbability, test.first.refusal)
-			same(t, "opening", *model.requests[0].Opening, infer.Opening{Text: protocol.RefusalOpening, Rest: protocol.RefusalRest, Threshold: test.threshold})
+			same(t, "opening", *model.requests[0].Opening, infer.Opening{
+				Text: protocol.RefusalOpening, Rest: protocol.RefusalRest,
+				Threshold: test.threshold, Greedy: test.options.System == Auto && test.threshold == 0,
+			})
 			remarks(t, result)
 		})
 	}
@@ -43,7 +46,7 @@ func TestALateTriggerStartsSystem2(t *testing.T) {
 	result := scripted(says("Well. "+refuses("ball").text), says("Red.")).ask(t, Options{Without: switchOnly}, question)
 	same(t, "system", result.System, Two)
 	same(t, "missing", result.Evidence.Missing, []string{"ball"})
-	remarks(t, result, "held a refusal anyway")
+	remarks(t, result, "held one anyway")
 }
 
 func TestOnlyRefusalsAreGuessed(t *testing.T) {
@@ -69,7 +72,7 @@ func TestTheUsersSettingsAreForAnswers(t *testing.T) {
 	}
 	cut := line{adapter: switchAdapter, text: "Sorry, I", refusal: 0.9, cut: true}
 	short, warm, refusal := settings{MaxTokens: 3}, settings{Temperature: 0.7}, settings{MaxTokens: refusalTokens}
-	search := []settings{{MaxTokens: boxTokens}, {MaxTokens: maxInstances * boxTokens}, {MaxTokens: maskTokens}}
+	search := []settings{{MaxTokens: protocol.BoxTokens}, {MaxTokens: maxInstances * protocol.BoxTokens}, {MaxTokens: maskTokens}}
 	for name, test := range map[string]struct {
 		system   System
 		user     settings

@@ -3,7 +3,6 @@ package adapter
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,17 +10,28 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/fovea-vlm/fovea/internal/jsonfile"
 	"github.com/fovea-vlm/fovea/internal/safetensors"
+	"github.com/fovea-vlm/fovea/internal/staging"
 )
 
 // FormatVersion is the version of the manifests that this build writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // BoxConvention is how prompts write a box: left, right, top and bottom, from 0 to 1 on the picture the encoder sees.
 const BoxConvention = "lrtb-unit-view"
 
-// WeightsFile is the file of an adapter that holds its tensors.
-const WeightsFile = "adapter_model.safetensors"
+// The files of an adapter that hold tensors.
+const (
+	WeightsFile    = "adapter_model.safetensors"
+	OwnWeightsFile = "fovea.safetensors" // if it has modules that the base lacks, which PEFT has no place for
+)
+
+// Own starts the name of each weight in [OwnWeightsFile].
+const Own = "fovea"
+
+// IsOwn reports whether a weight belongs to a module that the base lacks.
+func IsOwn(name string) bool { return strings.HasPrefix(name, Own+".") }
 
 const (
 	configFile   = "adapter_config.json"
@@ -37,12 +47,16 @@ const (
 	Bias   = ".bias"
 )
 
+// IsLoRA reports whether a weight is one of LoRA's matrices.
+func IsLoRA(name string) bool { return strings.HasSuffix(name, Down) || strings.HasSuffix(name, Up) }
+
 // Adapter is an adapter in host memory.
 type Adapter struct {
 	Dir      string // where it was read from
 	Config   Config
 	Manifest *Manifest // nil for an adapter that Fovea did not write
-	// Weights holds LoRA's matrices and the layers trained in full, under their names in transformers.
+	// Weights holds LoRA's matrices and the layers trained in full, under their names in
+	// transformers, and the adapter's own modules.
 	Weights map[string]safetensors.Entry
 }
 
@@ -54,7 +68,29 @@ type Manifest struct {
 	PromptFormat  string   `json:"prompt_format"`
 	SplitImages   bool     `json:"split_images"`
 	BoxConvention string   `json:"box_convention"`
-	AddedTokens   []string `json:"added_tokens"`
+	AddedTokens   []string `json:"added_tokens"` // their ids follow the tokenizer's last
+
+	Resampler *Resampler `json:"resampler,omitempty"`
+	MaskHead  *MaskHead  `json:"mask_head,omitempty"`
+}
+
+// Resampler gives the sizes of the Perceiver that turns a close-up into a few tokens.
+type Resampler struct {
+	Tokens   int `json:"tokens"`
+	Layers   int `json:"layers"`
+	Heads    int `json:"heads"`
+	HeadSize int `json:"head_size"`
+}
+
+// MaskHead describes SAM's mask decoder, and the image features that it reads.
+type MaskHead struct {
+	SAM        *Base   `json:"sam"` // whose encoder gives the features; nil for the base model's own
+	Width      int     `json:"width"`
+	MLPWidth   int     `json:"mlp_width"`
+	Layers     int     `json:"layers"`
+	Heads      int     `json:"heads"`
+	MaskTokens int     `json:"mask_tokens"`
+	NormEps    float64 `json:"norm_eps"`
 }
 
 // Base identifies the model that an adapter was trained on.
@@ -92,6 +128,11 @@ func Find(path string) ([]string, error) {
 	return found, nil
 }
 
+// CheckReplaceable returns an error if a folder holds anything but an adapter's own files.
+func CheckReplaceable(dir string) error {
+	return staging.CheckReplaceable(dir, isAdapter, configFile, manifestFile, WeightsFile, OwnWeightsFile)
+}
+
 func isAdapter(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, configFile))
 	return err == nil
@@ -100,15 +141,23 @@ func isAdapter(dir string) bool {
 // Read loads the adapter in a folder.
 func Read(dir string) (*Adapter, error) {
 	a := &Adapter{Dir: dir, Weights: map[string]safetensors.Entry{}}
-	if err := readJSON(filepath.Join(dir, configFile), &a.Config); err != nil {
+	if err := jsonfile.Read(filepath.Join(dir, configFile), &a.Config); err != nil {
 		return nil, err
 	}
 	if err := a.readManifest(); err != nil {
 		return nil, err
 	}
-	weights, err := safetensors.Open(filepath.Join(dir, WeightsFile))
+	err := a.readWeights(WeightsFile)
+	if m := a.Manifest; err == nil && m != nil && (m.Resampler != nil || m.MaskHead != nil) {
+		err = a.readWeights(OwnWeightsFile)
+	}
+	return a, err
+}
+
+func (a *Adapter) readWeights(file string) error {
+	weights, err := safetensors.Open(filepath.Join(a.Dir, file))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer weights.Close()
 	for _, name := range weights.Names() {
@@ -116,18 +165,18 @@ func Read(dir string) (*Adapter, error) {
 		entry.Data = bytes.Clone(entry.Data)
 		a.Weights[strings.Replace(strings.TrimPrefix(name, peftPrefix), ".base_layer.", ".", 1)] = entry
 	}
-	return a, nil
+	return nil
 }
 
 func (a *Adapter) readManifest() error {
 	path := filepath.Join(a.Dir, manifestFile)
-	err := readJSON(path, &a.Manifest)
+	err := jsonfile.Read(path, &a.Manifest)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil || a.Manifest == nil:
 		return err
-	case a.Manifest.Version > FormatVersion || len(a.Manifest.AddedTokens) > 0:
+	case a.Manifest.Version > FormatVersion:
 		return fmt.Errorf("%s was written by a newer Fovea (format version %d): upgrade to use it", path, a.Manifest.Version)
 	}
 	return nil
@@ -135,32 +184,19 @@ func (a *Adapter) readManifest() error {
 
 // Write saves the adapter's files into a folder that exists.
 func (a *Adapter) Write(dir string) error {
-	weights := make(map[string]safetensors.Entry, len(a.Weights))
+	files := map[string]map[string]safetensors.Entry{WeightsFile: {}, OwnWeightsFile: {}}
 	for name, entry := range a.Weights {
-		weights[peftPrefix+name] = entry
+		if IsOwn(name) {
+			files[OwnWeightsFile][name] = entry
+		} else {
+			files[WeightsFile][peftPrefix+name] = entry
+		}
 	}
-	return errors.Join(
-		writeJSON(filepath.Join(dir, configFile), a.Config),
-		writeJSON(filepath.Join(dir, manifestFile), a.Manifest),
-		safetensors.WriteFile(filepath.Join(dir, WeightsFile), weights, map[string]string{"format": "pt"}),
-	)
-}
-
-func readJSON(path string, into any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
+	err := errors.Join(jsonfile.Write(filepath.Join(dir, configFile), a.Config), jsonfile.Write(filepath.Join(dir, manifestFile), a.Manifest))
+	for file, weights := range files {
+		if len(weights) > 0 {
+			err = errors.Join(err, safetensors.WriteFile(filepath.Join(dir, file), weights, map[string]string{"format": "pt"}))
+		}
 	}
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
-func writeJSON(path string, value any) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o666)
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/jsonfile"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
@@ -50,7 +51,7 @@ func TestSettingsThatChangeTheMathsAreRefused(t *testing.T) {
 
 func TestANewerManifestIsRefused(t *testing.T) {
 	dir := testkit.Copy(t, fixture.Parity("llava", "adapter"))
-	testkit.Check(writeJSON(filepath.Join(dir, manifestFile), Manifest{Version: FormatVersion + 1}))
+	testkit.Check(jsonfile.Write(filepath.Join(dir, manifestFile), Manifest{Version: FormatVersion + 1}))
 	_, err := Read(dir)
 	testkit.Mentions(t, err, "newer Fovea")
 }

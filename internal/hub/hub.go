@@ -57,6 +57,14 @@ func Resolve(ctx context.Context, nameOrDir string, progress io.Writer) (dir str
 	return dir, nil
 }
 
+// Name returns what to record of a model that [Resolve] found in dir: its Hub name, or its folder's absolute path.
+func Name(nameOrDir, dir string) string {
+	if local, err := filepath.Abs(nameOrDir); err == nil && local == dir {
+		return dir
+	}
+	return nameOrDir
+}
+
 // model names one revision of a repository.
 type model struct {
 	repo     string // owner/model

@@ -1,88 +1,62 @@
 package model
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"math"
-	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/internal/adapter"
+	"github.com/fovea-vlm/fovea/internal/model/sam"
 	"github.com/fovea-vlm/fovea/internal/nn"
-	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/problems"
+	"github.com/fovea-vlm/fovea/internal/protocol"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
-// NewAdapter starts an adapter that changes nothing yet: LoRA on every linear layer of the decoder
-// but the head, and optionally a copy of the projector.
-func (m *Model) NewAdapter(config adapter.Config, withProjector bool, random *rand.Rand) *adapter.Adapter {
-	_, projector, decoder := m.parts()
-	a := &adapter.Adapter{Config: config, Weights: map[string]tensor.Stored{}}
-	a.Config.Targets.Pattern = regexp.QuoteMeta(m.family.decoder) + `\..*_proj`
-	for _, linear := range decoder.Linears() {
-		down, bound := make([]float32, config.Rank*linear.In), 1/math.Sqrt(float64(linear.In)) // as PEFT draws it
-		for i := range down {
-			down[i] = float32((2*random.Float64() - 1) * bound)
-		}
-		a.Weights[linear.Name+adapter.Down] = tensor.StoreFloats(down, config.Rank, linear.In)
-		a.Weights[linear.Name+adapter.Up] = tensor.StoreFloats(make([]float32, linear.Out*config.Rank), linear.Out, config.Rank)
-	}
-	if withProjector {
-		a.Config.TrainedInFull = []string{strings.TrimPrefix(m.family.projector, "model.")}
-		maps.Copy(a.Weights, projector.Bound())
-	}
-	return a
-}
-
-// Stamp records in an adapter its role, and that it belongs to this model with its present preprocessing.
-func (m *Model) Stamp(a *adapter.Adapter, role string) {
-	a.Config.Base = m.Name
-	a.Manifest = &adapter.Manifest{
-		Version:       adapter.FormatVersion,
-		Role:          role,
-		Base:          adapter.Base{Name: m.Name, Fingerprint: m.Fingerprint()},
-		PromptFormat:  m.family.template.Name,
-		SplitImages:   m.Preprocessor.Split,
-		BoxConvention: adapter.BoxConvention,
-		AddedTokens:   []string{},
-	}
-}
-
-// PreprocessorFor returns the preprocessing that an adapter was trained with.
-func (m *Model) PreprocessorFor(a *adapter.Adapter) picture.Preprocessor {
-	p := m.Preprocessor
-	if a.Manifest != nil {
-		p.Split = a.Manifest.SplitImages
-	}
-	return p
-}
-
-// InTower reports whether a weight belongs to the image encoder.
-func (m *Model) InTower(name string) bool { return strings.HasPrefix(name, m.family.tower+".") }
-
 // Fit checks that an adapter belongs on this model: each of its tensors has a place, and each of
 // its targets is filled. It brings the tensors' names up to date, and drops those of layers that never run.
-func (m *Model) Fit(a *adapter.Adapter) error {
+// SamName, if given, is where the SAM that a seg adapter records is now. Call Fit before [Model.Load].
+func (m *Model) Fit(ctx context.Context, a *adapter.Adapter, samName string, progress io.Writer) (*Variant, error) {
 	title := fmt.Sprintf("the adapter in %s does not fit %s", a.Dir, m.Name)
 	if a.Manifest != nil && a.Manifest.Base.Fingerprint != m.Fingerprint() {
-		return fmt.Errorf("%s: it was trained on %s, with other weights", title, a.Manifest.Base.Name)
+		return nil, fmt.Errorf("%s: it was trained on %s, with other weights", title, a.Manifest.Base.Name)
 	}
-	weights := map[string]tensor.Stored{}
+	v := m.Base()
+	changes, own := map[string]tensor.Stored{}, map[string]tensor.Stored{}
 	for name, stored := range a.Weights {
-		if name = m.family.rename(name); !m.weights.Skipped(name) {
-			weights[name] = stored
+		if adapter.IsOwn(name) {
+			own[name] = stored
+		} else if name = m.family.rename(name); !m.weights.Skipped(name) {
+			changes[name] = stored
+			if m.InTower(name) {
+				v.towerChange = a.Dir
+			}
 		}
 	}
-	a.Weights = weights
+	a.Weights = maps.Clone(changes)
+	maps.Copy(a.Weights, own)
+	v.adapter, v.own = a, nn.NewWeights(own)
 
 	shapes, err := m.adapterShapes(a)
-	if err != nil {
-		return fmt.Errorf("%s: %w", title, err)
+	if err == nil && a.Manifest != nil {
+		err = v.bindOwn(ctx, a.Manifest, samName, progress)
 	}
-	var found []error
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", title, err)
+	}
+	found := append(mismatches(changes, shapes), v.own.Problems()...)
+	if len(changes) == 0 && len(found) == 0 {
+		return nil, fmt.Errorf("%s: it changes no layer", title)
+	}
+	return v, problems.Report(title, found)
+}
+
+func mismatches(weights map[string]tensor.Stored, shapes map[string][]int) (found []error) {
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		if shape, ok := shapes[name]; !ok {
 			found = append(found, fmt.Errorf("tensor %s has no place in the model", name))
@@ -95,10 +69,43 @@ func (m *Model) Fit(a *adapter.Adapter) error {
 			found = append(found, fmt.Errorf("missing tensor %s", name))
 		}
 	}
-	if len(weights) == 0 && found == nil {
-		return fmt.Errorf("%s: it changes no layer", title)
+	return found
+}
+
+// bindOwn gives the variant the preprocessing and the modules that a manifest describes.
+func (v *Variant) bindOwn(ctx context.Context, manifest *adapter.Manifest, samName string, progress io.Writer) (err error) {
+	v.Preprocessor.Split = manifest.SplitImages
+	if size := manifest.Resampler; size != nil {
+		if !nn.Plausible(size.Tokens, size.Layers, size.Heads, size.HeadSize) {
+			return errors.New("its resampler's sizes do not describe a model")
+		}
+		v.resampler = newResampler(*size, v.tower.width, v.Decoder.Width, v.own.In(resamplerModule))
+		v.Prompts = v.Prompts.WithResampler(size.Tokens)
 	}
-	return problems.Report(title, found)
+	head := manifest.MaskHead
+	switch {
+	case head == nil && len(manifest.AddedTokens) == 0:
+		return nil
+	case head == nil || !slices.Equal(manifest.AddedTokens, []string{protocol.SegToken}):
+		return fmt.Errorf("it adds the tokens %q, and only a mask head's %s is implemented", manifest.AddedTokens, protocol.SegToken)
+	case v.Prompts.AddedToken() > v.Decoder.Vocabulary:
+		return errors.New("the tokenizer has more tokens than the model, which leaves no id for " + protocol.SegToken)
+	}
+	if err := sam.CheckHead(*head); err != nil {
+		return err
+	}
+	var encoder *sam.Model
+	if head.SAM != nil {
+		if encoder, err = v.openSAM(ctx, cmp.Or(samName, head.SAM.Name), progress); err != nil {
+			return fmt.Errorf("%w\nThat is the SAM that the adapter needs. If it has moved, name it with --sam", err)
+		}
+		if encoder.Head.SAM.Fingerprint != head.SAM.Fingerprint {
+			return fmt.Errorf("it was trained with %s, and %s has other weights", head.SAM.Name, encoder.Head.SAM.Name)
+		}
+		head.SAM = encoder.Head.SAM
+	}
+	v.Masks, v.Prompts = newMaskHead(v.Model, *head, encoder, v.own.In(maskModule)), v.Prompts.WithToken(protocol.SegToken)
+	return nil
 }
 
 // adapterShapes lists the tensors that an adapter must hold: those its config names, and the partners of those it has.
@@ -129,23 +136,28 @@ func (m *Model) adapterShapes(a *adapter.Adapter) (map[string][]int, error) {
 	return shapes, err
 }
 
-// Attach joins an adapter that fits to the model's layers. Tensors holds its weights on the device, by name.
-func (m *Model) Attach(a *adapter.Adapter, tensors map[string]tensor.Tensor) nn.Adapter {
-	patches := map[*nn.Linear]nn.Patch{}
-	for _, l := range m.weights.Linears() {
-		patches[l] = nn.Patch{
-			Down: tensors[l.Name+adapter.Down], Up: tensors[l.Name+adapter.Up], Scale: a.Config.Scale(),
+// Attach gives a variant its adapter's weights, which are on the device, by name.
+func (v *Variant) Attach(tensors map[string]tensor.Tensor) {
+	v.own.Attach(tensors)
+	v.Changes.Patches = map[*nn.Linear]nn.Patch{}
+	for _, l := range v.weights.Linears() {
+		v.Changes.Patches[l] = nn.Patch{
+			Down: tensors[l.Name+adapter.Down], Up: tensors[l.Name+adapter.Up], Scale: v.adapter.Config.Scale(),
 			Weight: tensors[l.Name+adapter.Weight], Bias: tensors[l.Name+adapter.Bias],
 		}
 	}
-	return nn.Adapter{Patches: patches}
 }
 
-// LoadAdapter puts an adapter that fits on the device, for inference.
-func (m *Model) LoadAdapter(a *adapter.Adapter) nn.Adapter {
+// LoadAdapter puts a variant's adapter on the device, for inference. It runs on the device.
+func (v *Variant) LoadAdapter() {
 	tensors := map[string]tensor.Tensor{}
-	for name, stored := range a.Weights {
-		tensors[name] = m.Device.Load(stored, m.DType)
+	for name, stored := range v.adapter.Weights {
+		if InMaskHead(name) {
+			tensors[name] = v.Device.Load(stored, tensor.Float32)
+		} else {
+			tensors[name] = v.Device.Load(stored, v.DType)
+		}
 	}
-	return m.Attach(a, tensors)
+	v.Attach(tensors)
+	v.adapter.Weights = nil
 }

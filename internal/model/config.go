@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/fovea-vlm/fovea/internal/jsonfile"
+	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
@@ -63,7 +65,7 @@ func (c llamaConfig) decoder() (DecoderConfig, error) {
 		return DecoderConfig{}, unimplemented("text_config's rope_type", rope)
 	case c.Dropout != 0:
 		return DecoderConfig{}, unimplemented("text_config.attention_dropout", c.Dropout)
-	case !plausible(c.Layers, c.Heads, kvHeads, cmp.Or(c.HeadSize, c.Width/max(c.Heads, 1))) || c.Heads%kvHeads != 0:
+	case !nn.Plausible(c.Layers, c.Heads, kvHeads, cmp.Or(c.HeadSize, c.Width/max(c.Heads, 1))) || c.Heads%kvHeads != 0:
 		return DecoderConfig{}, errors.New("text_config's layer and head counts do not describe a model")
 	}
 	return DecoderConfig{
@@ -85,27 +87,19 @@ type visionConfig struct {
 	Heads      int     `json:"num_attention_heads"`
 	Activation string  `json:"hidden_act"`
 	NormEps    float64 `json:"layer_norm_eps"`
+	MLPRatio   float64 `json:"mlp_ratio"` // DINOv2's, in place of MLPWidth
+	SwiGLU     bool    `json:"use_swiglu_ffn"`
 }
 
 func (c visionConfig) vit() (vitConfig, error) {
-	if !plausible(c.ImageSize, c.PatchSize, c.Layers, c.Heads) || c.Width%c.Heads != 0 {
+	if !nn.Plausible(c.ImageSize, c.PatchSize, c.Layers, c.Heads) || c.Width%c.Heads != 0 {
 		return vitConfig{}, errors.New("vision_config's sizes do not describe a model")
 	}
 	act, err := activationNamed("vision_config.hidden_act", c.Activation)
 	return vitConfig{
 		imageSize: c.ImageSize, patchSize: c.PatchSize, width: c.Width, mlpWidth: c.MLPWidth,
-		heads: c.Heads, layers: c.Layers, normEps: c.NormEps, activation: act,
+		heads: c.Heads, layers: c.Layers, normEps: c.NormEps, activation: act, names: clipNames,
 	}, err
-}
-
-// plausible guards the numbers that are divided by or looped over before any tensor confirms them.
-func plausible(counts ...int) bool {
-	for _, count := range counts {
-		if count < 1 || count > 4096 {
-			return false
-		}
-	}
-	return true
 }
 
 func activationNamed(key, name string) (activation, error) {
@@ -142,4 +136,19 @@ func readStopTokens(dir string) ([]int, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return []int{one.ID}, nil
+}
+
+// readEndTokens returns the tokens that tokenizer_config.json starts and ends a sequence with.
+func readEndTokens(dir string) (start, end string, err error) {
+	var settings map[string]any
+	if err := jsonfile.Read(filepath.Join(dir, "tokenizer_config.json"), &settings); err != nil {
+		return "", "", err
+	}
+	spelling := func(key string) string {
+		if described, ok := settings[key].(map[string]any); ok {
+			return fmt.Sprint(described["content"])
+		}
+		return fmt.Sprint(settings[key])
+	}
+	return spelling("bos_token"), spelling("eos_token"), nil
 }

@@ -81,8 +81,3 @@ func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.T
 		return layer.down.Forward(adapter, gated).AddInPlace(x)
 	}))
 }
-
-// Logits runs the output head on chosen hidden states: [rows, width] to [rows, vocabulary].
-func (d *Decoder) Logits(adapter nn.Adapter, hidden tensor.Tensor) tensor.Tensor {
-	return d.head.Forward(adapter, hidden)
-}

@@ -10,6 +10,7 @@ import (
 )
 
 // llava is LLaVA-1.5 in transformers' layout: CLIP, a two-layer projector and Vicuna.
+// [Assemble] makes others like it, with SigLIP or DINOv2 and any Llama.
 var llava = family{
 	name:      "LLaVA-1.5",
 	modelType: "llava",
@@ -30,52 +31,31 @@ var llava = family{
 
 func bindLLaVA(m *Model, config []byte) error {
 	c := struct {
-		Text          llamaConfig  `json:"text_config"`
-		Vision        visionConfig `json:"vision_config"`
-		FeatureLayer  int          `json:"vision_feature_layer"`
-		Features      string       `json:"vision_feature_select_strategy"`
-		Activation    string       `json:"projector_hidden_act"`
-		ProjectorBias bool         `json:"multimodal_projector_bias"`
-		TiedHead      bool         `json:"tie_word_embeddings"`
-		OriginalTower string       `json:"mm_vision_tower"`
+		Text          llamaConfig     `json:"text_config"`
+		Vision        json.RawMessage `json:"vision_config"`
+		FeatureLayer  int             `json:"vision_feature_layer"`
+		Features      string          `json:"vision_feature_select_strategy"`
+		Activation    string          `json:"projector_hidden_act"`
+		ProjectorBias bool            `json:"multimodal_projector_bias"`
+		TiedHead      bool            `json:"tie_word_embeddings"`
+		OriginalTower string          `json:"mm_vision_tower"`
 	}{
-		Text: llamaDefaults,
-		Vision: visionConfig{
-			Type: "clip_vision_model", ImageSize: 224, PatchSize: 32, Width: 768, MLPWidth: 3072,
-			Layers: 12, Heads: 12, Activation: "quick_gelu", NormEps: 1e-5,
-		},
+		Text: llamaDefaults, Vision: []byte("{}"),
 		FeatureLayer: -2, Features: "default", Activation: "gelu", ProjectorBias: true,
 	}
 	if err := json.Unmarshal(config, &c); err != nil {
 		return err
 	}
-	layers := c.FeatureLayer
-	if layers < 0 {
-		layers += c.Vision.Layers + 1
-	}
-	switch {
-	case c.OriginalTower != "":
+	if c.OriginalTower != "" {
 		return errors.New("this is LLaVA's original layout; use transformers', such as llava-hf/llava-1.5-7b-hf")
-	case c.Vision.Type != "clip_vision_model":
-		return unimplemented("vision_config.model_type", c.Vision.Type)
-	case c.Features != "default":
-		return unimplemented("vision_feature_select_strategy", c.Features)
-	case layers < 0 || layers > c.Vision.Layers:
-		return unimplemented("vision_feature_layer", c.FeatureLayer)
 	}
+	tower, mlp, decoder := m.parts()
 	c.Text.TiedHead = c.Text.TiedHead || c.TiedHead
 	text, textErr := c.Text.decoder()
-	vision, visionErr := c.Vision.vit()
+	vision, visionErr := llavaTower(c.Vision, c.FeatureLayer, c.Features, tower)
 	between, activationErr := activationNamed("projector_hidden_act", c.Activation)
 	if err := errors.Join(textErr, visionErr, activationErr); err != nil {
 		return err
-	}
-	vision.layers, vision.classToken, vision.inputNorm = layers, true, "pre_layrnorm" // spelt so in CLIP
-
-	tower, mlp, decoder := m.parts()
-	tower.Skip("post_layernorm")
-	for unused := layers; unused < c.Vision.Layers; unused++ {
-		tower.Skip("encoder", "layers", unused)
 	}
 	m.tower = newViT(vision, tower)
 	m.projector = projector{fold: 1, activation: between, layers: []*nn.Linear{
@@ -84,4 +64,78 @@ func bindLLaVA(m *Model, config []byte) error {
 	}}
 	m.Decoder = newDecoder(text, m.weights, decoder)
 	return nil
+}
+
+// A towerKind is an image encoder that LLaVA's layout can hold.
+type towerKind struct {
+	defaults visionConfig // what transformers assumes for keys that a config leaves out
+	features string       // the vision_feature_select_strategy that gives just the patches
+	unused   []string     // modules after the last layer, or for pretraining
+	adjust   func(*vitConfig, visionConfig)
+}
+
+const clipType = "clip_vision_model"
+
+var towerKinds = map[string]towerKind{
+	clipType: {
+		visionConfig{ImageSize: 224, PatchSize: 32, Width: 768, MLPWidth: 3072, Layers: 12, Heads: 12, Activation: "quick_gelu", NormEps: 1e-5},
+		"default", []string{"post_layernorm"},
+		func(v *vitConfig, _ visionConfig) { v.classToken, v.inputNorm = true, "pre_layrnorm" }, // spelt so in CLIP
+	},
+	"siglip_vision_model": {
+		visionConfig{ImageSize: 224, PatchSize: 16, Width: 768, MLPWidth: 3072, Layers: 12, Heads: 12, Activation: "gelu_pytorch_tanh", NormEps: 1e-6},
+		"full", []string{"post_layernorm", "head"},
+		func(v *vitConfig, _ visionConfig) { v.patchBias = true },
+	},
+	"dinov2": {
+		visionConfig{ImageSize: 224, PatchSize: 14, Width: 768, MLPRatio: 4, Layers: 12, Heads: 12, Activation: "gelu", NormEps: 1e-6},
+		"default", []string{"layernorm", "embeddings.mask_token"},
+		func(v *vitConfig, c visionConfig) {
+			v.classToken, v.patchBias, v.names, v.mlpWidth = true, true, dinoNames, int(c.MLPRatio*float64(c.Width))
+		},
+	},
+}
+
+func readTower(config []byte) (visionConfig, towerKind, error) {
+	c := visionConfig{Type: clipType}
+	if err := json.Unmarshal(config, &c); err != nil {
+		return c, towerKind{}, err
+	}
+	kind, known := towerKinds[c.Type]
+	switch {
+	case !known:
+		return c, kind, unimplemented("vision_config.model_type", c.Type)
+	case c.SwiGLU:
+		return c, kind, unimplemented("vision_config.use_swiglu_ffn", true)
+	}
+	c = kind.defaults
+	return c, kind, json.Unmarshal(config, &c)
+}
+
+// llavaTower describes an encoder up to the layer whose output LLaVA takes, and skips the rest of it.
+func llavaTower(config []byte, featureLayer int, features string, w nn.Weights) (vitConfig, error) {
+	c, kind, err := readTower(config)
+	if err != nil {
+		return vitConfig{}, err
+	}
+	v, err := c.vit()
+	if v.layers = featureLayer; featureLayer < 0 {
+		v.layers += c.Layers + 1
+	}
+	switch {
+	case err != nil:
+		return v, err
+	case features != kind.features:
+		return v, unimplemented("vision_feature_select_strategy", features)
+	case v.layers < 0 || v.layers > c.Layers:
+		return v, unimplemented("vision_feature_layer", featureLayer)
+	}
+	kind.adjust(&v, c)
+	for _, module := range kind.unused {
+		w.Skip(module)
+	}
+	for unused := v.layers; unused < c.Layers; unused++ {
+		w.Skip(v.names.layers, unused)
+	}
+	return v, nil
 }

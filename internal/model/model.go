@@ -6,12 +6,12 @@ package model
 import (
 	"context"
 	"fmt"
-	"image"
 	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/fovea-vlm/fovea/internal/hub"
+	"github.com/fovea-vlm/fovea/internal/model/sam"
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/problems"
@@ -41,6 +41,8 @@ type Model struct {
 	weights   nn.Weights
 	tower     *vit
 	projector projector
+	template  prompt.Template
+	sams      []*sam.Model // that its seg adapters need
 }
 
 // Open reads a model by Hub name or folder, downloading it if need be. It checks every tensor's
@@ -50,10 +52,7 @@ func Open(ctx context.Context, nameOrDir string, progress io.Writer) (*Model, er
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Name: nameOrDir}
-	if local, err := filepath.Abs(nameOrDir); err == nil && local == dir {
-		m.Name = dir
-	}
+	m := &Model{Name: hub.Name(nameOrDir, dir)}
 	for _, read := range []func(dir string) error{m.bindWeights, m.readImageSettings, m.readTextSettings} {
 		if err := read(dir); err != nil {
 			m.Close()
@@ -78,7 +77,7 @@ func (m *Model) bindWeights(dir string) (err error) {
 	for _, name := range m.files.Names() {
 		stored[m.family.rename(name)], _ = m.files.Get(name)
 	}
-	m.weights = nn.NewWeights(stored)
+	m.weights, m.template = nn.NewWeights(stored), m.family.template
 	if err := m.family.bind(m, m.config); err != nil {
 		return fmt.Errorf("%s: %w", configPath, err)
 	}
@@ -99,7 +98,12 @@ func (m *Model) readTextSettings(dir string) (err error) {
 	if m.Tokenizer, err = tokenizer.Load(dir); err != nil {
 		return err
 	}
-	if m.Prompts, err = prompt.NewBuilder(m.family.template, m.Tokenizer, m.TokensPerTile()); err != nil {
+	if _, known := m.Tokenizer.ID(m.template.StartToken); !known && m.family == &llava { // on another Llama than Vicuna
+		if m.template.StartToken, m.template.EndToken, err = readEndTokens(dir); err != nil {
+			return err
+		}
+	}
+	if m.Prompts, err = prompt.NewBuilder(m.template, m.Tokenizer, m.TokensPerTile()); err != nil {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	m.StopTokens, err = readStopTokens(dir)
@@ -126,7 +130,12 @@ func (m *Model) Load(use tensor.Use) error {
 	m.weights.Expect(use)
 	tower.Expect(tensor.Encoding)
 	projector.Expect(tensor.Training)
-	return m.Device.Run(func() { m.weights.Load(m.Device, m.DType, m.files.Release) })
+	return m.Device.Run(func() {
+		m.weights.Load(m.Device, m.DType, m.files.Release)
+		for _, encoder := range m.sams {
+			encoder.Load(m.Device, m.DType)
+		}
+	})
 }
 
 // Close frees the model's device and files.
@@ -137,6 +146,9 @@ func (m *Model) Close() {
 	if m.files != nil {
 		m.files.Close()
 	}
+	for _, encoder := range m.sams {
+		encoder.Close()
+	}
 }
 
 // TokensPerTile is the number of embeddings that a tile of an image becomes.
@@ -145,57 +157,13 @@ func (m *Model) TokensPerTile() int {
 	return side * side
 }
 
-// FeatureShape is the shape of what [Model.Encode] gives for an image with this many tiles.
-func (m *Model) FeatureShape(tiles int) []int {
-	return []int{tiles, m.tower.side() * m.tower.side(), m.tower.width}
-}
+// Fingerprint identifies the base's weights, so that an adapter is not put on another base.
+func (m *Model) Fingerprint() string { return m.weights.Fingerprint() }
 
-// Pixels prepares an image for [Model.Encode]. It needs no device, and may run on any goroutine.
-func Pixels(p picture.Preprocessor, img image.Image) tensor.Stored {
-	values := p.Pixels(img)
-	return tensor.StoreFloats(values, len(values)/(channels*p.Size*p.Size), channels, p.Size, p.Size)
-}
-
-// Encode runs the tower on an image's tiles, and returns features [tiles, patches, width].
-func (m *Model) Encode(adapter nn.Adapter, pixels tensor.Stored) tensor.Tensor {
-	return m.Device.Compute(func() tensor.Tensor {
-		tiles := m.Device.Load(pixels, m.DType)
-		if !m.Device.IsCPU() {
-			return m.tower.forward(adapter, tiles)
-		}
-		features := make([]tensor.Tensor, tiles.Size(0))
-		for i := range features { // one at a time, so that activations stay in the CPU's cache
-			features[i] = m.Device.Compute(func() tensor.Tensor { return m.tower.forward(adapter, tiles.Narrow(0, i, 1)) })
-		}
-		return tensor.Cat(0, features...)
-	})
-}
-
-// Input is a run of tokens in which some stand for parts of images.
-type Input struct {
-	IDs      []int
-	Features []tensor.Tensor // of each image, from [Model.Encode]
-	// The token at ImageAt[i] takes embedding ImageRows[i], counted through all the images.
-	ImageAt, ImageRows []int
-}
-
-// InputOf returns the input for one prompt, given its images' features.
-func InputOf(p prompt.Prompt, features []tensor.Tensor) Input {
-	in := Input{IDs: p.IDs, Features: features}
-	for at := range prompt.Indices(p.Tiles) {
-		in.ImageAt, in.ImageRows = append(in.ImageAt, at), append(in.ImageRows, len(in.ImageRows))
-	}
-	return in
-}
-
-// Embed returns the decoder's input, [tokens, width].
-func (m *Model) Embed(adapter nn.Adapter, in Input) tensor.Tensor {
-	x := m.Decoder.embedding.Rows(in.IDs).To(m.DType)
-	if len(in.Features) == 0 {
-		return x
-	}
-	seen := m.projector.forward(adapter, tensor.Cat(0, in.Features...), m.tower.side())
-	return x.WithRows(in.ImageAt, seen.Rows(in.ImageRows))
+// towerDigest is a hash of everything in a placed model that decides what the tower gives.
+func (m *Model) towerDigest() []byte {
+	tower, _, _ := m.parts()
+	return tower.Digest(m.files.Release, m.DType, m.Device.IsCPU(), string(m.config))
 }
 
 // NewKVCache makes room for a sequence of capacity tokens.

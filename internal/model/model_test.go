@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"image"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,7 +15,6 @@ import (
 	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/picture"
-	"github.com/fovea-vlm/fovea/internal/prompt"
 	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 	"github.com/fovea-vlm/fovea/internal/testkit"
@@ -27,19 +27,13 @@ func open(t *testing.T, dir string) *Model {
 }
 
 // lastLogits returns the logits of the last 16 tokens of the reference's prompt.
-func lastLogits(m *Model, a *adapter.Adapter) (logits []float32) {
-	img := testkit.Must(picture.Open(fixture.Parity("wide.png")))
-	var grid prompt.Grid
-	grid.Rows, grid.Cols = m.Preprocessor.Grid(img.Rect.Dx(), img.Rect.Dy())
-	rendered := testkit.Must(m.Prompts.Inference([]chat.Message{chat.Ask(1, fixture.Question)}, []prompt.Grid{grid}))
-	testkit.Check(m.Device.Run(func() {
-		var patches nn.Adapter
-		if a != nil {
-			patches = m.LoadAdapter(a)
-		}
-		in := InputOf(rendered, []tensor.Tensor{m.Encode(patches, Pixels(m.Preprocessor, img))})
-		hidden := m.Decoder.Forward(patches, m.NewKVCache(len(in.IDs)), m.Embed(patches, in))
-		logits = m.Decoder.Logits(patches, hidden.Narrow(0, -16, 16)).Floats()
+func lastLogits(v *Variant) (logits []float32) {
+	img, messages := testkit.Must(picture.Open(fixture.Parity("wide.png"))), []chat.Message{chat.Ask(1, fixture.Question)}
+	views := testkit.Must(Views(messages, []image.Point{img.Rect.Size()}))
+	rendered, encoder := testkit.Must(v.Prompts.Inference(v.Layout(messages, views))), v.Encoder(views[0])
+	testkit.Check(v.Device.Run(func() {
+		in := InputOf(rendered, []Features{{Tensor: encoder.Encode(encoder.Pixels(img))}})
+		logits = v.Logits(v.Forward(v.NewKVCache(len(in.IDs)), in).Narrow(0, -16, 16)).Floats()
 	}))
 	return logits
 }
@@ -53,10 +47,11 @@ func TestLogitsMatchTransformersAndPEFT(t *testing.T) {
 			testkit.Check(m.Load(use))
 			for _, name := range []string{"adapter", "by-name"} {
 				a := testkit.Must(adapter.Read(fixture.Parity(family, name)))
-				testkit.Check(m.Fit(a))
-				testkit.Near(t, name, lastLogits(m, a), want[name], fixture.Tolerance)
+				v := testkit.Must(m.Fit(t.Context(), a, "", nil))
+				testkit.Check(m.Device.Run(v.LoadAdapter))
+				testkit.Near(t, name, lastLogits(v), want[name], fixture.Tolerance)
 			}
-			testkit.Near(t, "base", lastLogits(m, nil), want["base"], fixture.Tolerance)
+			testkit.Near(t, "base", lastLogits(m.Base()), want["base"], fixture.Tolerance)
 		}
 	})
 }
@@ -89,7 +84,7 @@ func TestLLaVAOpensUnderThePublishedNamesAndInFloat32(t *testing.T) {
 	}))
 	testkit.Check(m.Place("auto", "float32"))
 	testkit.Check(m.Load(tensor.Decoding))
-	testkit.Near(t, "logits", lastLogits(m, nil), fixture.Floats(fixture.Parity("llava", "logits.safetensors"))["base"], fixture.Tolerance)
+	testkit.Near(t, "logits", lastLogits(m.Base()), fixture.Floats(fixture.Parity("llava", "logits.safetensors"))["base"], fixture.Tolerance)
 	if m.Fingerprint() != open(t, fixture.Model("llava")).Fingerprint() {
 		t.Error("the same weights have another fingerprint")
 	}
@@ -106,7 +101,7 @@ func TestATiedHeadIsTheEmbeddingTable(t *testing.T) {
 		m := open(t, dir)
 		testkit.Check(m.Place("auto", "float32"))
 		testkit.Check(m.Load(tensor.Training))
-		logits = append(logits, lastLogits(m, nil))
+		logits = append(logits, lastLogits(m.Base()))
 	}
 	testkit.Near(t, "logits", logits[0], logits[1], 0)
 }
@@ -183,7 +178,8 @@ func TestAdaptersThatDoNotFit(t *testing.T) {
 	} {
 		a := testkit.Must(adapter.Read(fixture.Parity("llava", "adapter")))
 		spoil(a)
-		testkit.Mentions(t, m.Fit(a), "does not fit", phrase)
+		_, err := m.Fit(t.Context(), a, "", nil)
+		testkit.Mentions(t, err, "does not fit", phrase)
 	}
 }
 
@@ -195,7 +191,7 @@ func TestAdaptersFromOlderTransformersFit(t *testing.T) {
 		a.Weights[older.Replace(name)] = a.Weights[name]
 		delete(a.Weights, name)
 	}
-	testkit.Check(open(t, fixture.Model("llava")).Fit(a))
+	testkit.Must(open(t, fixture.Model("llava")).Fit(t.Context(), a, "", nil))
 	if got := slices.Sorted(maps.Keys(a.Weights)); !slices.Equal(got, names) {
 		t.Errorf("got %v, want %v", got, names)
 	}

@@ -18,7 +18,30 @@ type vitConfig struct {
 	activation             activation
 	classToken, patchBias  bool
 	inputNorm, outputNorm  string // module names; empty where there is none
+	names                  vitNames
 }
+
+// vitNames are where a checkpoint keeps a vision transformer's tensors.
+type vitNames struct {
+	patch, class, position                            string
+	batched                                           bool // the class token and the positions are stored with leading dimensions of 1
+	layers                                            string
+	attentionNorm, query, key, value, output, mlpNorm string
+	attentionGain, mlpGain                            string // empty where there is no layer scale
+}
+
+var (
+	clipNames = vitNames{
+		patch: "patch_embedding", class: "class_embedding", position: "position_embedding.weight", layers: "encoder.layers",
+		attentionNorm: "layer_norm1", mlpNorm: "layer_norm2",
+		query: "self_attn.q_proj", key: "self_attn.k_proj", value: "self_attn.v_proj", output: "self_attn.out_proj",
+	}
+	dinoNames = vitNames{
+		patch: "patch_embeddings.projection", class: "cls_token", position: "position_embeddings", batched: true, layers: "encoder.layer",
+		attentionNorm: "norm1", mlpNorm: "norm2", attentionGain: "layer_scale1.lambda1", mlpGain: "layer_scale2.lambda1",
+		query: "attention.attention.query", key: "attention.attention.key", value: "attention.attention.value", output: "attention.output.dense",
+	}
+)
 
 // side is the number of patches along a tile's side.
 func (c vitConfig) side() int { return c.imageSize / c.patchSize }
@@ -36,18 +59,24 @@ type vitBlock struct {
 	attentionNorm, mlpNorm    *nn.Norm
 	query, key, value, output *nn.Linear
 	up, down                  *nn.Linear
+	attentionGain, mlpGain    *nn.Param
 }
 
 func newViT(c vitConfig, w nn.Weights) *vit {
-	embeddings := w.In("embeddings")
+	embeddings, names := w.In("embeddings"), c.names
 	embeddings.Skip("position_ids")
-	v := &vit{vitConfig: c, patch: embeddings.PatchLinear("patch_embedding", channels, c.patchSize, c.width, c.patchBias)}
-	tokens := c.side() * c.side()
+	v := &vit{vitConfig: c, patch: embeddings.PatchLinear(names.patch, channels, c.patchSize, c.width, c.patchBias)}
+	classShape, positionShape := []int{c.width}, []int{c.side() * c.side(), c.width}
 	if c.classToken {
-		v.class = embeddings.Param("class_embedding", c.width)
-		tokens++
+		positionShape[0]++
 	}
-	v.position = embeddings.Param("position_embedding.weight", tokens, c.width)
+	if names.batched {
+		classShape, positionShape = []int{1, 1, c.width}, append([]int{1}, positionShape...)
+	}
+	if c.classToken {
+		v.class = embeddings.Param(names.class, classShape...)
+	}
+	v.position = embeddings.Param(names.position, positionShape...)
 	if c.inputNorm != "" {
 		v.before = w.LayerNorm(c.inputNorm, c.width, c.normEps)
 	}
@@ -55,43 +84,52 @@ func newViT(c vitConfig, w nn.Weights) *vit {
 		v.after = w.LayerNorm(c.outputNorm, c.width, c.normEps)
 	}
 	for i := range c.layers {
-		layer := w.In("encoder", "layers", i)
-		v.blocks = append(v.blocks, vitBlock{
-			attentionNorm: layer.LayerNorm("layer_norm1", c.width, c.normEps),
-			query:         layer.Linear("self_attn.q_proj", c.width, c.width, true),
-			key:           layer.Linear("self_attn.k_proj", c.width, c.width, true),
-			value:         layer.Linear("self_attn.v_proj", c.width, c.width, true),
-			output:        layer.Linear("self_attn.out_proj", c.width, c.width, true),
-			mlpNorm:       layer.LayerNorm("layer_norm2", c.width, c.normEps),
-			up:            layer.Linear("mlp.fc1", c.width, c.mlpWidth, true),
-			down:          layer.Linear("mlp.fc2", c.mlpWidth, c.width, true),
-		})
+		v.blocks = append(v.blocks, newViTBlock(c, w.In(names.layers, i)))
 	}
 	return v
+}
+
+func newViTBlock(c vitConfig, w nn.Weights) vitBlock {
+	names := c.names
+	block := vitBlock{
+		attentionNorm: w.LayerNorm(names.attentionNorm, c.width, c.normEps),
+		query:         w.Linear(names.query, c.width, c.width, true),
+		key:           w.Linear(names.key, c.width, c.width, true),
+		value:         w.Linear(names.value, c.width, c.width, true),
+		output:        w.Linear(names.output, c.width, c.width, true),
+		mlpNorm:       w.LayerNorm(names.mlpNorm, c.width, c.normEps),
+		up:            w.Linear("mlp.fc1", c.width, c.mlpWidth, true),
+		down:          w.Linear("mlp.fc2", c.mlpWidth, c.width, true),
+	}
+	if names.attentionGain != "" {
+		block.attentionGain, block.mlpGain = w.Param(names.attentionGain, c.width), w.Param(names.mlpGain, c.width)
+	}
+	return block
 }
 
 // forward turns pixels [tiles, 3, size, size] into patch features [tiles, patches, width].
 func (v *vit) forward(adapter nn.Adapter, pixels tensor.Tensor) tensor.Tensor {
 	tiles, patches := pixels.Size(0), v.side()*v.side()
-	byHead := func(x tensor.Tensor) tensor.Tensor {
-		return x.Reshape(tiles, -1, v.heads, v.width/v.heads).Transpose(1, 2)
-	}
+	byTile := func(x tensor.Tensor) tensor.Tensor { return x.Reshape(tiles, -1, v.width) }
 	x := tensor.Chain(v.before.Forward(v.embed(adapter, pixels)), v.layers, func(i int, x tensor.Tensor) tensor.Tensor {
 		block := &v.blocks[i]
 
 		h := block.attentionNorm.Forward(x)
-		mixed := tensor.Attend(
-			byHead(block.query.Forward(adapter, h)),
-			byHead(block.key.Forward(adapter, h)),
-			byHead(block.value.Forward(adapter, h)),
-			tensor.Mask{},
-		).Transpose(1, 2).Reshape(-1, v.width)
-		x = block.output.Forward(adapter, mixed).AddInPlace(x)
+		q, k, values := block.query.Forward(adapter, h), block.key.Forward(adapter, h), block.value.Forward(adapter, h)
+		mixed := nn.AttendAll(v.heads, byTile(q), byTile(k), byTile(values)).Reshape(-1, v.width)
+		x = addResidual(x, block.output.Forward(adapter, mixed), block.attentionGain)
 
 		h = v.activation(block.up.Forward(adapter, block.mlpNorm.Forward(x)))
-		return block.down.Forward(adapter, h).AddInPlace(x)
+		return addResidual(x, block.down.Forward(adapter, h), block.mlpGain)
 	})
 	return v.after.Forward(x).Reshape(tiles, -1, v.width).Narrow(1, -patches, patches) // without the class token
+}
+
+func addResidual(x, change tensor.Tensor, gain *nn.Param) tensor.Tensor {
+	if gain == nil {
+		return change.AddInPlace(x)
+	}
+	return x.AddMul(change, gain.Tensor)
 }
 
 // embed returns [tiles × tokens, width]. Pixels beyond the last whole patch are dropped.

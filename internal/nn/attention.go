@@ -13,6 +13,12 @@ type Attention interface {
 	Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor
 }
 
+// AttendAll is attention in which every query sees every key, on [batch, tokens, heads × head size].
+func AttendAll(heads int, q, k, v tensor.Tensor) tensor.Tensor {
+	byHead := func(x tensor.Tensor) tensor.Tensor { return x.Reshape(x.Size(0), x.Size(1), heads, -1).Transpose(1, 2) }
+	return tensor.Attend(byHead(q), byHead(k), byHead(v), tensor.Mask{}).Transpose(1, 2).Reshape(q.Shape()...)
+}
+
 // headsFirst turns [tokens, heads, head size] into the [1, heads, tokens, head size] that libtorch wants.
 func headsFirst(x tensor.Tensor) tensor.Tensor { return x.Unsqueeze(0).Transpose(1, 2) }
 

@@ -39,6 +39,9 @@ func (c *KVCache) Positions(tokens int) []int {
 	return positions
 }
 
+// Rewind forgets the last tokens.
+func (c *KVCache) Rewind(tokens int) { c.end -= tokens }
+
 // Attend implements [Attention].
 func (c *KVCache) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
 	return tokensFirst(tensor.Attend(headsFirst(q), c.extend(c.keys[layer], k), c.extend(c.values[layer], v), c.mask))

@@ -2,11 +2,12 @@ package nn
 
 import "github.com/fovea-vlm/fovea/internal/tensor"
 
-// Linear is a frozen linear layer that an adapter may change.
+// Linear is a linear layer: a frozen one that an adapter may change, or one of an adapter's own.
 type Linear struct {
 	Name    string // the module's path in transformers
 	In, Out int
 	Frozen  tensor.Matrix
+	trained Patch
 }
 
 // Adapter changes some of a model's linear layers. It is passed to each call, so one frozen base
@@ -25,7 +26,7 @@ type Patch struct {
 
 // Linear binds a layer from in to out features.
 func (w Weights) Linear(name string, in, out int, bias bool) *Linear {
-	return w.linear(name, w.take(name+".weight", out, in), in, out, bias)
+	return w.linear(name, w.take(name+".weight", forInputs(in), out, in), in, out, bias)
 }
 
 // TiedLinear binds a layer whose weight is an embedding table.
@@ -36,7 +37,7 @@ func (w Weights) TiedLinear(name string, table *Param, in, out int) *Linear {
 // PatchLinear binds a convolution whose stride equals its kernel, as a layer on flattened patches.
 func (w Weights) PatchLinear(name string, channels, side, out int, bias bool) *Linear {
 	in := channels * side * side
-	weight := w.take(name+".weight", out, channels, side, side)
+	weight := w.take(name+".weight", forInputs(in), out, channels, side, side)
 	weight.Shape = []int{out, in}
 	return w.linear(name, weight, in, out, bias)
 }
@@ -44,16 +45,22 @@ func (w Weights) PatchLinear(name string, channels, side, out int, bias bool) *L
 func (w Weights) linear(name string, weight tensor.Stored, in, out int, bias bool) *Linear {
 	l := &Linear{Name: w.prefix + name, In: in, Out: out, Frozen: tensor.Matrix{Weight: weight}}
 	if bias {
-		l.Frozen.Bias = w.take(name+".bias", out)
+		l.Frozen.Bias = w.take(name+".bias", forInputs(in), out)
 	}
 	w.linears = append(w.linears, l)
 	return l
 }
 
+// Apply is Forward with no adapter, on any number of leading dimensions.
+func (l *Linear) Apply(x tensor.Tensor) tensor.Tensor { return l.Forward(Adapter{}, x) }
+
 // Forward maps [rows, in] to [rows, out]. An adapter in training keeps float32 master weights,
 // which are rounded to x's type here.
 func (l *Linear) Forward(adapter Adapter, x tensor.Tensor) tensor.Tensor {
-	patch := adapter.Patches[l]
+	patch, patched := adapter.Patches[l]
+	if !patched {
+		patch = l.trained
+	}
 	var y tensor.Tensor
 	if patch.Weight.Exists() {
 		y = x.Linear(patch.Weight.Like(x), patch.Bias.Like(x))

@@ -10,12 +10,12 @@ type Norm struct {
 
 // RMSNorm binds a root-mean-square norm.
 func (w Weights) RMSNorm(name string, width int, eps float64) *Norm {
-	return &Norm{weight: w.Param(name+".weight", width), eps: eps}
+	return &Norm{weight: w.param(name+".weight", constant(1), width), eps: eps}
 }
 
 // LayerNorm binds a layer norm.
 func (w Weights) LayerNorm(name string, width int, eps float64) *Norm {
-	return &Norm{weight: w.Param(name+".weight", width), bias: w.Param(name+".bias", width), eps: eps}
+	return &Norm{weight: w.param(name+".weight", constant(1), width), bias: w.param(name+".bias", constant(0), width), eps: eps}
 }
 
 // Forward normalises x. A nil Norm, for a model that has none in this place, returns x.
@@ -26,6 +26,6 @@ func (n *Norm) Forward(x tensor.Tensor) tensor.Tensor {
 	case n.bias == nil:
 		return x.RMSNorm(n.weight.Tensor, n.eps)
 	default:
-		return x.LayerNorm(n.weight.Tensor, n.bias.Tensor, n.eps)
+		return x.LayerNorm(n.weight.Like(x), n.bias.Like(x), n.eps)
 	}
 }

@@ -4,6 +4,7 @@ package nn
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 // every missing, unused or mis-shaped tensor is known before the slow part starts.
 type Weights struct {
 	prefix string
+	random *rand.Rand // draws missing tensors; nil makes them problems
 	*binding
 }
 
@@ -26,9 +28,10 @@ type binding struct {
 	linears  []*Linear
 }
 
-// Param is a frozen tensor. It exists once its Weights are loaded.
+// Param is a tensor of a layer. It exists once its Weights are loaded or attached.
 type Param struct {
 	tensor.Tensor
+	name   string
 	stored tensor.Stored
 	sparse bool // only a few rows are read at a time
 }
@@ -62,7 +65,16 @@ func (w Weights) Skipped(name string) bool {
 
 // Param binds a tensor.
 func (w Weights) Param(name string, shape ...int) *Param {
-	param := &Param{stored: w.take(name, shape...)}
+	return w.param(name, standardNormal, shape...)
+}
+
+// Kernel binds a tensor of a layer that has the given number of inputs.
+func (w Weights) Kernel(name string, inputs int, shape ...int) *Param {
+	return w.param(name, forInputs(inputs), shape...)
+}
+
+func (w Weights) param(name string, fresh start, shape ...int) *Param {
+	param := &Param{name: w.prefix + name, stored: w.take(name, fresh, shape...)}
 	w.params = append(w.params, param)
 	return param
 }
@@ -74,7 +86,10 @@ func (w Weights) Table(name string, rows, width int) *Param {
 	return table
 }
 
-func (w Weights) take(name string, shape ...int) tensor.Stored {
+func (w Weights) take(name string, fresh start, shape ...int) tensor.Stored {
+	if w.random != nil && !w.Has(name) {
+		w.stored[w.prefix+name] = fresh.draw(w.random, shape...)
+	}
 	name = w.prefix + name
 	stored, ok := w.stored[name]
 	w.used[name] = true
@@ -84,6 +99,11 @@ func (w Weights) take(name string, shape ...int) tensor.Stored {
 		w.problems = append(w.problems, err)
 	}
 	return stored
+}
+
+// Plausible guards the numbers in a config that are divided by or looped over before any tensor confirms them.
+func Plausible(counts ...int) bool {
+	return !slices.ContainsFunc(counts, func(count int) bool { return count < 1 || count > 4096 })
 }
 
 // CheckWeight returns an error unless a stored tensor holds floating-point numbers in the given shape.
@@ -140,6 +160,16 @@ func (w Weights) Load(d *tensor.Device, dtype tensor.DType, copied func(tensor.S
 		matrices[i] = &linear.Frozen
 	}
 	d.LoadMatrices(matrices, dtype, func(m *tensor.Matrix) { copied(m.Weight) })
+}
+
+// Attach takes the place of Load for layers that are trained: it gives them tensors that are already on a device.
+func (w Weights) Attach(tensors map[string]tensor.Tensor) {
+	for _, param := range w.params {
+		param.Tensor = tensors[param.name]
+	}
+	for _, l := range w.linears {
+		l.trained = Patch{Weight: tensors[l.Name+".weight"], Bias: tensors[l.Name+".bias"]}
+	}
 }
 
 // Expect says what the linear layers under this module will be used for. Call it before Load.

@@ -34,10 +34,15 @@ func (b *Builder) check(messages []chat.Message, images []Grid) error {
 }
 
 func checkMessage(message chat.Message, first bool) error {
+	afterCloseUp := false
 	for _, part := range message.Content {
 		if part.Type != chat.TextPart && part.Type != chat.ImagePart {
 			return fmt.Errorf("unknown part type %q", part.Type)
 		}
+		if part.Type == chat.ImagePart && !part.Object && afterCloseUp {
+			return errors.New("a turn's images must come before its close-ups")
+		}
+		afterCloseUp = afterCloseUp || part.Object
 	}
 	switch message.Role {
 	case chat.User:

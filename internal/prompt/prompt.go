@@ -36,6 +36,9 @@ type Builder struct {
 	tokenizer         *tokenizer.Tokenizer
 	tokensPerTile     int
 	start, end, image int
+
+	tokensPerObject int
+	added           string // a token that answers may hold, beyond the tokenizer's own
 }
 
 // NewBuilder returns a builder for a model that gives tokensPerTile features for each tile.
@@ -52,13 +55,35 @@ func NewBuilder(t Template, tok *tokenizer.Tokenizer, tokensPerTile int) (*Build
 		return id
 	}
 	b := &Builder{
-		template: t, tokenizer: tok, tokensPerTile: tokensPerTile,
+		template: t, tokenizer: tok, tokensPerTile: tokensPerTile, tokensPerObject: tokensPerTile,
 		start: control(t.StartToken), end: control(t.EndToken), image: control(t.ImageToken),
 	}
 	if len(missing) > 0 {
 		return nil, fmt.Errorf("the tokenizer lacks the special tokens %q of template %s", missing, t.Name)
 	}
 	return b, nil
+}
+
+// WithResampler returns a builder that gives each close-up this many tokens.
+func (b Builder) WithResampler(tokens int) *Builder {
+	b.tokensPerObject = tokens
+	return &b
+}
+
+// WithToken returns a builder for which answers, and nothing else, spell one more token.
+func (b Builder) WithToken(spelling string) *Builder {
+	b.added = spelling
+	return &b
+}
+
+// AddedToken returns the id of the token that [Builder.WithToken] adds.
+func (b *Builder) AddedToken() int { return b.tokenizer.Size() }
+
+// Answer returns the tokens of an answer, or of its start, without the one that ends the turn.
+func (b *Builder) Answer(text string) []int {
+	r := &rendering{Builder: b, out: b.tokenizer.NewWriter(b.start)}
+	r.writeAnswer(b.template.Assistant, text)
+	return r.out.IDs()[r.answers[0].Start : r.answers[0].End-1]
 }
 
 // EndOfTurn returns the token that ends an answer.

@@ -48,30 +48,45 @@ func (r *rendering) writeTurn(turn Turn, parts []chat.Part) {
 		r.out.Markup(turn.TextLead)
 	}
 	for _, part := range parts {
-		if part.Type == chat.ImagePart {
-			r.writeImage()
-		} else {
+		switch {
+		case part.Type != chat.ImagePart:
 			r.out.Text(part.Text)
+		case part.Object:
+			r.images = r.images[1:]
+			r.writeTile(r.template.Object, r.tokensPerObject)
+		default:
+			r.writeImage()
 		}
 	}
 	r.out.Markup(turn.Close)
 }
 
-// imagesFirst returns the images of parts, and then their text as one part.
+// imagesFirst returns the whole images of parts, and then the rest with each run of text as one part.
 func imagesFirst(parts []chat.Part) []chat.Part {
-	var texts []string
+	var images, rest []chat.Part
 	for _, part := range parts {
-		if part.Type == chat.TextPart {
-			texts = append(texts, part.Text)
+		switch last := len(rest) - 1; {
+		case part.Type == chat.ImagePart && !part.Object:
+			images = append(images, part)
+		case part.Type == chat.TextPart && last >= 0 && rest[last].Type == chat.TextPart:
+			rest[last].Text += " " + part.Text
+		default:
+			rest = append(rest, part)
 		}
 	}
-	return chat.Ask(len(parts)-len(texts), strings.Join(texts, " ")).Content
+	return append(images, rest...)
 }
 
 func (r *rendering) writeAnswer(turn Turn, answer string) {
 	r.out.Markup(turn.Open)
 	start := r.out.Offset() // where an inference prompt ends
 	r.out.Markup(turn.TextLead)
+	for r.added != "" && strings.Contains(answer, r.added) {
+		var before string
+		before, answer, _ = strings.Cut(answer, r.added)
+		r.out.Text(before)
+		r.out.Token(r.AddedToken())
+	}
 	r.out.Text(answer)
 	r.out.Token(r.end)
 	r.answers = append(r.answers, Span{start, r.out.Offset()})
@@ -85,19 +100,19 @@ func (r *rendering) writeImage() {
 		tiling := r.template.Tiling
 		for row := range grid.Rows {
 			for col := range grid.Cols {
-				r.writeTile(Frame{Open: fmt.Sprintf(tiling.TileFormat, row+1, col+1)})
+				r.writeTile(Frame{Open: fmt.Sprintf(tiling.TileFormat, row+1, col+1)}, r.tokensPerTile)
 			}
 			r.out.Markup(tiling.RowEnd)
 		}
 		r.out.Markup(tiling.GridEnd)
 	}
-	r.writeTile(r.template.Image)
+	r.writeTile(r.template.Image, r.tokensPerTile)
 }
 
-func (r *rendering) writeTile(frame Frame) {
+func (r *rendering) writeTile(frame Frame, tokens int) {
 	r.out.Markup(frame.Open)
 	start := r.out.Offset()
-	for range r.tokensPerTile {
+	for range tokens {
 		r.out.Token(r.image)
 	}
 	r.tiles = append(r.tiles, Span{start, r.out.Offset()})

@@ -15,11 +15,13 @@ type Template struct {
 	// generation prompt, so the space after it belongs to the answer.
 	System, User, Assistant Turn
 
-	// ImagesFirst moves a turn's images before its text, whose parts are then joined by spaces.
+	// ImagesFirst moves a turn's images, but not its close-ups, before its text, whose parts are then joined by spaces.
 	ImagesFirst bool
 
 	// Image is the markup around an image's global view.
 	Image Frame
+	// Object is the markup around a close-up.
+	Object Frame
 	// Tiling is the markup of the tiles that come before it, for a family that splits images.
 	Tiling *Tiling
 }
@@ -71,5 +73,6 @@ var SmolVLM = Template{
 	User:       Turn{Open: "User:", TextLead: " ", Close: "<end_of_utterance>\n"},
 	Assistant:  Turn{Open: "Assistant:", TextLead: " ", Close: "\n"},
 	Image:      Frame{Open: "<fake_token_around_image><global-img>", Close: "<fake_token_around_image>"},
+	Object:     Frame{Open: "<fake_token_around_image><global-img>", Close: "<fake_token_around_image>"},
 	Tiling:     &Tiling{TileFormat: "<fake_token_around_image><row_%d_col_%d>", RowEnd: "\n", GridEnd: "\n"},
 }

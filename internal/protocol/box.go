@@ -14,6 +14,9 @@ import (
 // NoBox is the proposal adapter's reply when the region does not hold the object.
 const NoBox = "none"
 
+// BoxTokens is room for one box in a reply, at a token a character.
+const BoxTokens = 36
+
 const boxSeparator = "; "
 
 var (
@@ -38,17 +41,33 @@ func text(pieces ...string) chat.Part {
 	return chat.Part{Type: chat.TextPart, Text: strings.Join(pieces, "")}
 }
 
+// joinText makes one part of each run of plain text, so that no template puts spaces in it.
+func joinText(parts []chat.Part) (joined []chat.Part) {
+	plain := func(part chat.Part) bool { return part.Type == chat.TextPart && part.Box == nil }
+	for _, part := range parts {
+		if last := len(joined) - 1; last >= 0 && plain(joined[last]) && plain(part) {
+			joined[last].Text += part.Text
+		} else {
+			joined = append(joined, part)
+		}
+	}
+	return joined
+}
+
 // Reframe spells a conversation's boxes for a model whose picture of the first image covers frame.
 func Reframe(messages []chat.Message, frame geom.Box) []chat.Message {
 	messages = slices.Clone(messages)
-	for i := range messages {
-		parts := slices.Clone(messages[i].Content)
+	for i, message := range messages {
+		if !slices.ContainsFunc(message.Content, func(part chat.Part) bool { return part.Box != nil }) {
+			continue
+		}
+		parts := slices.Clone(message.Content)
 		for j, part := range parts {
 			if part.Type == chat.TextPart && part.Box != nil {
-				parts[j].Text = spell(*part.Box, frame)
+				parts[j] = text(spell(*part.Box, frame))
 			}
 		}
-		messages[i].Content = parts
+		messages[i].Content = joinText(parts)
 	}
 	return messages
 }

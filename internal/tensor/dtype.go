@@ -10,6 +10,7 @@ type DType int32
 
 // The element types in use.
 const (
+	Uint8    DType = 0
 	Int64    DType = 4
 	Float16  DType = 5
 	Float32  DType = 6
@@ -22,6 +23,7 @@ var dtypes = map[DType]struct {
 	name, stored string // as users and as safetensors write it
 	size         int
 }{
+	Uint8:    {"uint8", "U8", 1},
 	Int64:    {"int64", "I64", 8},
 	Float16:  {"float16", "F16", 2},
 	Float32:  {"float32", "F32", 4},

@@ -8,6 +8,8 @@ import (
 
 var (
 	addProduct   = named("aten::addmm_")
+	addScalar    = named("aten::add.Scalar")
+	binaryLoss   = named("aten::binary_cross_entropy_with_logits")
 	addScaledMul = named("aten::addcmul")
 	attention    = named("aten::scaled_dot_product_attention")
 	gelu         = named("aten::gelu")
@@ -19,6 +21,9 @@ var (
 
 	tanhApproximation = constant("tanh")
 )
+
+// summed is libtorch's number for the reduction of a loss by adding.
+const summed = 2
 
 func (t Tensor) unary(op func(*libtch.Ctensor, libtch.Ctensor)) Tensor {
 	op(t.device.slot, t.handle)
@@ -45,6 +50,15 @@ func (t Tensor) AddMul(u, v Tensor) Tensor {
 	return t.device.result()
 }
 
+// Div returns t / u, element by element.
+func (t Tensor) Div(u Tensor) Tensor { return t.binary(libtch.AtgDiv, u) }
+
+// Shift returns t + offset.
+func (t Tensor) Shift(offset float64) Tensor { return t.apply(addScalar, offset) }
+
+// MatMul multiplies the matrices in the last two dimensions, and broadcasts the others.
+func (t Tensor) MatMul(u Tensor) Tensor { return t.binary(libtch.AtgMatmul, u) }
+
 // Scale returns t × factor.
 func (t Tensor) Scale(factor float64) Tensor { return t.apply(scale, factor) }
 
@@ -62,6 +76,12 @@ func (t Tensor) Cos() Tensor { return t.unary(libtch.AtgCos) }
 
 // Sin returns each element's sine.
 func (t Tensor) Sin() Tensor { return t.unary(libtch.AtgSin) }
+
+// ReLU returns max(t, 0).
+func (t Tensor) ReLU() Tensor { return t.unary(libtch.AtgRelu) }
+
+// Sigmoid returns 1 / (1 + exp(-t)).
+func (t Tensor) Sigmoid() Tensor { return t.unary(libtch.AtgSigmoid) }
 
 // SiLU returns t × sigmoid(t).
 func (t Tensor) SiLU() Tensor { return t.unary(libtch.AtgSilu) }
@@ -118,8 +138,12 @@ func (t Tensor) LogSoftmax() Tensor {
 
 // CrossEntropy returns the summed loss of logits [rows, classes] against one target a row, in float32.
 func (t Tensor) CrossEntropy(targets []int) Tensor {
-	const sum = 2
-	return t.LogSoftmax().apply(nllLoss, t.device.FromInts(targets), nil, sum)
+	return t.LogSoftmax().apply(nllLoss, t.device.FromInts(targets), nil, summed)
+}
+
+// BinaryCrossEntropy returns the summed loss of logits against targets of 0 or 1, each times its weight if there are any.
+func (t Tensor) BinaryCrossEntropy(targets, weights Tensor) Tensor {
+	return t.apply(binaryLoss, targets, weights, nil, summed)
 }
 
 // ArgMax returns the index of the largest element along the last dimension.
@@ -136,6 +160,9 @@ type Mask struct {
 
 // Causal lets query i attend to keys 0 to i.
 var Causal = Mask{causal: true}
+
+// Biased adds bias to the attention scores, which are [batch, heads, queries, keys].
+func Biased(bias Tensor) Mask { return Mask{bias: bias} }
 
 // NewMask lets a query attend to the keys that visible picks, which must be at least one.
 func (d *Device) NewMask(dtype DType, queries, keys int, visible func(query, key int) bool) Mask {

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow.parquet as pq
 import torch
 from peft import LoraConfig, get_peft_model
-from transformers import AutoProcessor, Idefics3ForConditionalGeneration, get_cosine_schedule_with_warmup
+from transformers import AutoProcessor, Idefics3ForConditionalGeneration, get_scheduler
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 IGNORED = -100
@@ -53,30 +53,40 @@ def label_answers(processor: Any, batch: Any) -> torch.Tensor:
     return ids.masked_fill(~supervised, IGNORED)
 
 
+def supervised_states(model: Any, labels: torch.Tensor, **inputs: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the hidden states of the supervised positions, and their targets."""
+    hidden = model.get_base_model().model(**inputs, use_cache=False).last_hidden_state
+    supervised = labels[:, 1:] != IGNORED
+    return hidden[:, :-1][supervised], labels[:, 1:][supervised]
+
+
 def supervised_logits(model: Any, labels: torch.Tensor, **inputs: Any) -> tuple[torch.Tensor, torch.Tensor]:
     """Return logits and targets, with the head run on supervised positions only."""
-    base = model.get_base_model()
-    hidden = base.model(**inputs, use_cache=False).last_hidden_state
-    supervised = labels[:, 1:] != IGNORED
-    return base.lm_head(hidden[:, :-1][supervised]).float(), labels[:, 1:][supervised]
+    hidden, targets = supervised_states(model, labels, **inputs)
+    return model.get_output_embeddings()(hidden).float(), targets
+
+
+def weight_groups(model: Any, rate: float, projector_rate: float) -> list[Row]:
+    trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    return [
+        {"params": [weight for name, weight in trained.items() if "lora_" in name], "lr": rate},
+        {"params": [weight for name, weight in trained.items() if "lora_" not in name], "lr": projector_rate},
+    ]
 
 
 class Optimizer:
-    """Fused AdamW with clipping at 1, 3% warm-up and cosine decay."""
+    """Fused AdamW with clipping at 1 and 3% warm-up."""
 
-    def __init__(self, model: Any, steps: int, rate: float, projector_rate: float) -> None:
-        trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        self.weights = list(trained.values())
-        groups = [
-            {"params": [weight for name, weight in trained.items() if "lora_" in name], "lr": rate},
-            {"params": [weight for name, weight in trained.items() if "lora_" not in name], "lr": projector_rate},
-        ]
+    def __init__(self, groups: list[Row], steps: int, decay: str = "cosine") -> None:
+        self.weights = [weight for group in groups for weight in group["params"]]
         self.adamw = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
-        self.schedule = get_cosine_schedule_with_warmup(self.adamw, -(-steps * 3 // 100), steps)
+        self.schedule = get_scheduler(decay, self.adamw, -(-steps * 3 // 100), steps)
 
-    def step(self, loss: torch.Tensor) -> None:
+    def step(self, loss: torch.Tensor) -> float:
+        """Update the weights, and return the gradient's norm."""
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
+        norm = torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
         self.adamw.step()
         self.schedule.step()
         self.adamw.zero_grad()
+        return norm.item()

@@ -57,7 +57,7 @@ class Switch:
     def train(self, rows: list[Row], options: argparse.Namespace) -> None:
         shuffled = [row for _ in range(options.epochs) for row in random.sample(rows, len(rows))]
         batches = list(batched(shuffled, options.batch_size, strict=False))
-        optimizer = smolvlm.Optimizer(self.model, len(batches), options.lr, options.projector_lr)
+        optimizer = smolvlm.Optimizer(smolvlm.weight_groups(self.model, options.lr, options.projector_lr), len(batches))
         self.model.train()
         for step, batch in enumerate(batches, 1):
             logits, targets, _ = self.logits(batch)

@@ -1,4 +1,4 @@
-package model
+package nn
 
 import (
 	"crypto/sha256"
@@ -14,13 +14,13 @@ import (
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
-// Fingerprint identifies the base model's weights, so that an adapter is not put on another base.
+// Fingerprint identifies a model's weights, so that an adapter is not put on another base.
 // It reads the start of each tensor at bfloat16's precision, so a copy in other shards, under
 // older names, or converted to float32 or bfloat16 has the same fingerprint.
-func (m *Model) Fingerprint() string {
+func (w Weights) Fingerprint() string {
 	const sampled = 64
 	hash := sha256.New()
-	weights := m.weights.Bound()
+	weights := w.Bound()
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		fmt.Fprintln(hash, name, weights[name].Shape, leadingBFloat16(weights[name], sampled))
 	}
@@ -46,16 +46,15 @@ func leadingBFloat16(weight tensor.Stored, count int) []uint16 {
 	return rounded
 }
 
-// TowerDigest is a hash of everything in a loaded model that decides what [Model.Encode] gives.
-func (m *Model) TowerDigest() []byte {
+// Digest is a hash of some settings and of every byte bound under this module. It calls read for each tensor once done with it.
+func (w Weights) Digest(read func(tensor.Stored), settings ...any) []byte {
 	hash := sha256.New()
-	fmt.Fprintln(hash, m.DType, m.Device.IsCPU(), string(m.config))
-	tower, _, _ := m.parts()
-	weights := tower.Bound()
+	fmt.Fprintln(hash, settings...)
+	weights := w.Bound()
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		fmt.Fprintln(hash, name, weights[name].DType)
 		hash.Write(weights[name].Data)
-		m.files.Release(weights[name])
+		read(weights[name])
 	}
 	return hash.Sum(nil)
 }

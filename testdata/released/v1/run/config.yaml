@@ -1,0 +1,30 @@
+role: switch
+init_adapter: ""
+steps: 6
+epochs: 1
+batch_size: 4
+group_size: 8
+shuffle: true
+seed: 0
+max_length: 512
+split_images: false
+rank: 2
+alpha: 0
+dropout: 0
+lr: 0.0004
+projector_lr: 2e-05
+warmup: 0.03
+weight_decay: 0
+clip_norm: 1
+model: model
+data:
+    - data
+images: ""
+out: run
+device: auto
+dtype: auto
+skip_invalid: false
+save_every: 3
+validate_every: 0
+micro_batch_tokens: 0
+feature_cache_gb: 16
