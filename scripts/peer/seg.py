@@ -17,7 +17,7 @@ PREFIX = "fovea.seg."
 
 
 class MaskHead(nn.Module):
-    """The token [SEG], the layers from its hidden state to SAM's prompt, and a mask decoder, named as Fovea saves them."""
+    """The token [SEG], the layers from its hidden state to SAM's prompt, and a mask decoder, under Fovea's names."""
 
     def __init__(self, width: int, decoder: Any) -> None:
         super().__init__()
