@@ -33,6 +33,7 @@ type Manifest struct {
 	// pixels, and for imported data.
 	EncoderSize   int                   `json:"encoder_size"`
 	RegionSize    float64               `json:"region_size,omitzero"`
+	BoxStep       float64               `json:"box_step,omitzero"`
 	EvidenceShare float64               `json:"evidence_share,omitzero"`
 	IndirectShare float64               `json:"indirect_share,omitzero"`
 	Counts        map[Split]Counts      `json:"counts"`

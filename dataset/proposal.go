@@ -3,6 +3,8 @@ package dataset
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -32,6 +34,9 @@ type ProposalOptions struct {
 	EncoderSize int
 	// RegionSize is the side of the smallest region, as a share of the image's. With 0, it is [DefaultRegionSize].
 	RegionSize float64
+	// BoxStep, unless 0, grows each target box to a grid of this share of its crop. A small model
+	// cannot predict a box's last digits, and their noise would drown what it can learn.
+	BoxStep float64
 }
 
 // BuildProposal writes the data that teaches FAST's proposal adapter where in an image to look, and
@@ -40,12 +45,15 @@ type ProposalOptions struct {
 // It writes fewer rows than were asked for when the sources have too few tiny objects.
 // The same options and input give the same bytes.
 func BuildProposal(ctx context.Context, options ProposalOptions) (*Dataset, error) {
+	if !(options.BoxStep >= 0 && options.BoxStep <= 0.5) {
+		return nil, fmt.Errorf("the box step must be between 0 and 0.5, not %v", options.BoxStep)
+	}
 	b, images, err := startBuilder(ctx, "proposal", options.Options,
 		sizes{rows: options.Rows, rowsPerImage: proposalRowsPerImage, encoderSize: options.EncoderSize, regionSize: options.RegionSize})
 	if err != nil {
 		return nil, err
 	}
-	b.manifest.RegionSize = b.regionSize
+	b.manifest.RegionSize, b.manifest.BoxStep = b.regionSize, options.BoxStep
 	if err := b.choosePhotos(ctx, images, nil); err != nil {
 		return nil, err
 	}
@@ -192,7 +200,7 @@ func (p proposalPlanner) examples(photo *photo) []Example {
 		}
 		inCrop := func(box Box) bool { return box.Intersect(h.crop).Area() > 0 }
 		for _, q := range h.forBoxes {
-			messages := []chat.Message{p.search(h.target, q).AskBoxes(h.crop), protocol.ReplyBoxes(h.crop, h.boxes...)}
+			messages := []chat.Message{p.search(h.target, q).AskBoxes(h.crop), protocol.ReplyBoxes(h.crop, onGrid(h.boxes, h.crop, p.manifest.BoxStep)...)}
 			examples = append(examples, Example{Kind: Boxes, Messages: messages, Objects: h.objectsIn(inCrop)})
 		}
 	}
@@ -212,4 +220,20 @@ func (t target) objectsIn(within func(Box) bool) []Object {
 		}
 	}
 	return objects
+}
+
+// onGrid grows boxes to the nearest lines of a grid over their crop. Those that become equal are given once.
+func onGrid(boxes []Box, crop Box, step float64) (grown []Box) {
+	if step == 0 {
+		return boxes
+	}
+	down := func(share float64) float64 { return math.Floor(share/step+rounding) * step }
+	up := func(share float64) float64 { return min(math.Ceil(share/step-rounding)*step, 1) }
+	for _, box := range boxes {
+		b := box.In(crop)
+		if b = (Box{X0: down(b.X0), Y0: down(b.Y0), X1: up(b.X1), Y1: up(b.Y1)}).OutOf(crop); !slices.Contains(grown, b) {
+			grown = append(grown, b)
+		}
+	}
+	return grown
 }

@@ -51,6 +51,7 @@ type dataSettings struct {
 	Seed          uint64   `yaml:"seed"`
 	EncoderSize   int      `yaml:"encoder_size"`
 	RegionSize    float64  `yaml:"region_size"`
+	BoxStep       float64  `yaml:"box_step"`
 	EvidenceShare float64  `yaml:"evidence_share"`
 	IndirectShare float64  `yaml:"indirect_share"`
 	SkipInvalid   bool     `yaml:"skip_invalid"`
@@ -194,14 +195,15 @@ func (j *job) write(ctx context.Context, options dataset.Options) (*dataset.Data
 	questions := dataset.SwitchOptions{
 		Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, EvidenceShare: d.EvidenceShare, IndirectShare: d.IndirectShare,
 	}
-	regions := dataset.ProposalOptions{Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, RegionSize: d.RegionSize}
 	switch j.config.Role {
 	case Switch:
 		return dataset.BuildSwitch(ctx, questions)
 	case Proposal:
-		return dataset.BuildProposal(ctx, regions)
+		return dataset.BuildProposal(ctx, dataset.ProposalOptions{
+			Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, RegionSize: d.RegionSize, BoxStep: d.BoxStep,
+		})
 	case Seg:
-		return dataset.BuildSeg(ctx, dataset.SegOptions(regions))
+		return dataset.BuildSeg(ctx, dataset.SegOptions{Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, RegionSize: d.RegionSize})
 	}
 	return dataset.BuildDirect(ctx, questions)
 }

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
 	"github.com/fovea-vlm/fovea/dataset"
 )
 
 func newBuildProposalCommand() *cobra.Command {
-	return showsRegions(dataset.BuildProposal, "ten", &cobra.Command{
+	var options dataset.ProposalOptions
+	cmd := &cobra.Command{
 		Use:   "proposal --source coco=PATH --images DIR --out DIR",
 		Short: "Build the data that teaches a model where to look, and to box what it finds",
 		Long: `Build FAST's proposal data from COCO instance annotations.
@@ -17,14 +16,17 @@ func newBuildProposalCommand() *cobra.Command {
 Region rows show the whole image with a question and a clue, and answer with a window to look in.
 Box rows show that window, and answer with a box for each instance in it, or with "none".`,
 		Example: "  fovea dataset build proposal --source coco=instances_train2017.json --images train2017 --out proposal-data",
+	}
+	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, "ten")
+	cmd.Flags().Float64Var(&options.BoxStep, "box-step", 0, "grow target boxes to a grid of this share of the crop, which small models learn from faster")
+	return showsRegions(cmd, &options.Options, &options.RegionSize, func(cmd *cobra.Command) (*dataset.Dataset, error) {
+		return dataset.BuildProposal(cmd.Context(), options)
 	})
 }
 
 func newBuildSegCommand() *cobra.Command {
-	build := func(ctx context.Context, options dataset.ProposalOptions) (*dataset.Dataset, error) {
-		return dataset.BuildSeg(ctx, dataset.SegOptions(options))
-	}
-	return showsRegions(build, "four", &cobra.Command{
+	var options dataset.SegOptions
+	cmd := &cobra.Command{
 		Use:   "seg --source coco=PATH --images DIR --out DIR",
 		Short: "Build the data that teaches a model to give masks",
 		Long: `Build FAST's seg data from COCO instance annotations with outlines.
@@ -32,14 +34,17 @@ func newBuildSegCommand() *cobra.Command {
 Segment rows ask for the mask of a class in the whole image. Box-mask rows show a region and ask
 for the mask of the instance at a box. With the options of "build proposal", the regions are the same.`,
 		Example: "  fovea dataset build seg --source coco=instances_train2017.json --images train2017 --out seg-data",
+	}
+	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, "four")
+	return showsRegions(cmd, &options.Options, &options.RegionSize, func(cmd *cobra.Command) (*dataset.Dataset, error) {
+		return dataset.BuildSeg(cmd.Context(), options)
 	})
 }
 
 // showsRegions gives cmd the options that proposal and seg data share, and has it run build.
-func showsRegions(build func(context.Context, dataset.ProposalOptions) (*dataset.Dataset, error), usualRows string, cmd *cobra.Command) *cobra.Command {
-	options := dataset.ProposalOptions{Options: dataset.Options{ValShare: dataset.DefaultValShare}}
-	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, usualRows)
-	cmd.Flags().Float64Var(&options.RegionSize, "region-size", dataset.DefaultRegionSize, "the side of the smallest region, as a share of the image's")
-	writesDataset(cmd, &options.Options, func(cmd *cobra.Command) (*dataset.Dataset, error) { return build(cmd.Context(), options) })
+func showsRegions(cmd *cobra.Command, options *dataset.Options, regionSize *float64, build func(*cobra.Command) (*dataset.Dataset, error)) *cobra.Command {
+	options.ValShare = dataset.DefaultValShare
+	cmd.Flags().Float64Var(regionSize, "region-size", dataset.DefaultRegionSize, "the side of the smallest region, as a share of the image's")
+	writesDataset(cmd, options, build)
 	return cmd
 }

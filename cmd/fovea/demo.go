@@ -31,7 +31,7 @@ train: {lr: 1e-3, projector_lr: 1e-4}
 switch:
   data: {rows: 380, indirect_share: 0}
 proposal:
-  data: {rows: 440}
+  data: {rows: 440, box_step: 0.1}
   train: {generated_rows: 12}
 seg:
   data: {rows: 160}

@@ -16,8 +16,8 @@ func newModelCommand() *cobra.Command {
 }
 
 func newAssembleCommand() *cobra.Command {
-	var vision, text, out string
-	var seed uint64
+	var parts model.Parts
+	var out string
 	cmd := &cobra.Command{
 		Use:   "assemble --vision M --text M --out DIR",
 		Short: "Join an image encoder and a language model into a new LLaVA",
@@ -27,7 +27,7 @@ The projector between them is random, so train it with 'fovea train align' befor
 		Example: "  fovea model assemble --vision facebook/dinov2-small --text HuggingFaceTB/SmolLM2-135M-Instruct --out base",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := model.Assemble(cmd.Context(), vision, text, out, seed, cmd.ErrOrStderr()); err != nil {
+			if err := model.Assemble(cmd.Context(), parts, out, cmd.ErrOrStderr()); err != nil {
 				return err
 			}
 			fmt.Fprintln(cmd.OutOrStdout(), "Model:", out)
@@ -35,10 +35,11 @@ The projector between them is random, so train it with 'fovea train align' befor
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&vision, "vision", "", "the image encoder: a Hugging Face `name` or a folder (required)")
-	flags.StringVar(&text, "text", "", "the language model: a Hugging Face `name` or a folder (required)")
+	flags.StringVar(&parts.Vision, "vision", "", "the image encoder: a Hugging Face `name` or a folder (required)")
+	flags.StringVar(&parts.Text, "text", "", "the language model: a Hugging Face `name` or a folder (required)")
 	flags.StringVar(&out, "out", "", "a new `folder` to write (required)")
-	flags.Uint64Var(&seed, "seed", 0, "the seed of the projector's weights")
+	flags.IntVar(&parts.ImageSize, "image-size", 0, "the side of the square that DINOv2 sees (default its preprocessor's)")
+	flags.Uint64Var(&parts.Seed, "seed", 0, "the seed of the projector's weights")
 	for _, name := range []string{"vision", "text", "out"} {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}

@@ -29,6 +29,7 @@ type settings = map[string]any
 
 // An assembly is a LLaVA checkpoint in the making.
 type assembly struct {
+	Parts
 	weights   map[string]tensor.Stored // under the published LLaVA's names
 	config    settings
 	files     map[string]any // the JSON files, by name
@@ -37,13 +38,19 @@ type assembly struct {
 	textWidth int
 }
 
-// Assemble joins an image encoder (CLIP, SigLIP or DINOv2) and a Llama with a random projector, and
-// writes them to a new folder in transformers' LLaVA layout. Each is a Hub name or a folder.
-func Assemble(ctx context.Context, vision, text, out string, seed uint64, progress io.Writer) error {
+// Parts are what a model is assembled from.
+type Parts struct {
+	Vision, Text string // Hub names or folders: CLIP, SigLIP or DINOv2, and a Llama
+	ImageSize    int    // for DINOv2, which can take any; 0 for the encoder's own
+	Seed         uint64 // of the random weights
+}
+
+// Assemble joins the parts with a random projector, and writes them to a new folder in transformers' LLaVA layout.
+func Assemble(ctx context.Context, parts Parts, out string, progress io.Writer) error {
 	if entries, _ := os.ReadDir(out); len(entries) > 0 {
 		return fmt.Errorf("%s is not empty: choose another folder", out)
 	}
-	a := &assembly{weights: map[string]tensor.Stored{}, config: settings{
+	a := &assembly{Parts: parts, weights: map[string]tensor.Stored{}, config: settings{
 		"architectures": []string{"LlavaForConditionalGeneration"}, "model_type": llava.modelType,
 		"vision_feature_layer": -2, "projector_hidden_act": "gelu",
 	}}
@@ -54,7 +61,7 @@ func Assemble(ctx context.Context, vision, text, out string, seed uint64, progre
 		}
 	}()
 	for i, add := range []func(dir string) error{a.addTower, a.addDecoder} {
-		name := []string{vision, text}[i]
+		name := []string{a.Vision, a.Text}[i]
 		dir, err := hub.Resolve(ctx, name, progress)
 		if err != nil {
 			return err
@@ -63,7 +70,7 @@ func Assemble(ctx context.Context, vision, text, out string, seed uint64, progre
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	projector := nn.NewWeights(a.weights).OrFresh(rand.New(rand.NewPCG(seed, 0))).In("multi_modal_projector")
+	projector := nn.NewWeights(a.weights).OrFresh(rand.New(rand.NewPCG(a.Seed, 0))).In("multi_modal_projector")
 	projector.Linear("linear_1", a.tower.Width, a.textWidth, true)
 	projector.Linear("linear_2", a.textWidth, a.textWidth, true)
 	return staging.WriteDir(out, func(dir string) error { return a.write(ctx, dir) })
@@ -123,12 +130,7 @@ func (a *assembly) addTower(dir string) error {
 	if err := a.take(dir, "vision_model.", "vision_tower"); err != nil {
 		return err
 	}
-	size := a.tower.ImageSize
-	if crop, ok := preprocessor["crop_size"].(settings); ok && a.tower.Type == "dinov2" { // which is run smaller than it is stored
-		if side, ok := crop["height"].(float64); ok && int(side) != size {
-			size, err = int(side), a.resizePositions(int(side)/max(a.tower.PatchSize, 1))
-		}
-	}
+	size, err := a.fitImageSize(preprocessor)
 	config["image_size"] = size
 	a.config["vision_config"], a.config["vision_feature_select_strategy"] = config, kind.features
 	a.config["image_seq_length"] = (size / max(a.tower.PatchSize, 1)) * (size / max(a.tower.PatchSize, 1))
@@ -142,6 +144,24 @@ func (a *assembly) addTower(dir string) error {
 		"num_additional_image_tokens": map[string]int{"default": 1}[kind.features],
 	}
 	return err
+}
+
+// fitImageSize returns the size that the encoder will see. DINOv2 is by default run at its preprocessor's, not at the one it is stored for.
+func (a *assembly) fitImageSize(preprocessor settings) (int, error) {
+	stored, patch := a.tower.ImageSize, max(a.tower.PatchSize, 1)
+	if a.tower.Type != "dinov2" {
+		if a.ImageSize != 0 && a.ImageSize != stored {
+			return 0, fmt.Errorf("it takes images of %d pixels only", stored)
+		}
+		return stored, nil
+	}
+	crop, _ := preprocessor["crop_size"].(settings)
+	usual, _ := crop["height"].(float64)
+	size := cmp.Or(a.ImageSize, int(usual), stored)
+	if !nn.Plausible(size) || size%patch != 0 {
+		return 0, fmt.Errorf("the image size is %d, and must be a multiple of %d up to 4096", size, patch)
+	}
+	return size, a.resizePositions(size / patch)
 }
 
 // resizePositions interpolates DINOv2's position table to side × side patches, as transformers does in each pass.

@@ -16,7 +16,7 @@ func TestAnAssembledModelSeesWhatItsEncoderDoesInTransformers(t *testing.T) {
 	img := testkit.Must(picture.Open(fixture.Parity("wide.png")))
 	for tower, want := range fixture.Floats(fixture.FAST("towers.safetensors")) {
 		out := filepath.Join(t.TempDir(), "model")
-		testkit.Check(Assemble(t.Context(), fixture.FAST("parts", tower), fixture.FAST("parts", "llama"), out, 0, nil))
+		testkit.Check(Assemble(t.Context(), Parts{Vision: fixture.FAST("parts", tower), Text: fixture.FAST("parts", "llama")}, out, nil))
 		m := open(t, out)
 		testkit.Check(m.Place("auto", "float32"))
 		testkit.Check(m.Load(tensor.Decoding))
@@ -33,11 +33,13 @@ func TestAnAssembledModelSeesWhatItsEncoderDoesInTransformers(t *testing.T) {
 
 func TestAssembleRefusesOtherPartsAndKeepsFiles(t *testing.T) {
 	clip, llama, out := fixture.FAST("parts", "clip"), fixture.FAST("parts", "llama"), filepath.Join(t.TempDir(), "model")
-	testkit.Mentions(t, Assemble(t.Context(), fixture.Model("sam"), llama, out, 0, nil), fixture.Model("sam"), "must be CLIP, SigLIP or DINOv2")
-	testkit.Mentions(t, Assemble(t.Context(), clip, fixture.Model("llava"), out, 0, nil), fixture.Model("llava"), "must be a Llama")
+	testkit.Mentions(t, Assemble(t.Context(), Parts{Vision: fixture.Model("sam"), Text: llama}, out, nil), fixture.Model("sam"), "must be CLIP, SigLIP or DINOv2")
+	testkit.Mentions(t, Assemble(t.Context(), Parts{Vision: clip, Text: fixture.Model("llava")}, out, nil), fixture.Model("llava"), "must be a Llama")
+	testkit.Mentions(t, Assemble(t.Context(), Parts{Vision: clip, Text: llama, ImageSize: 14}, out, nil), "28 pixels only")
+	testkit.Mentions(t, Assemble(t.Context(), Parts{Vision: fixture.FAST("parts", "dinov2"), Text: llama, ImageSize: 15}, out, nil), "multiple of 7")
 	if _, err := os.Stat(out); err == nil {
 		t.Error("a folder was left behind")
 	}
-	testkit.Check(Assemble(t.Context(), clip, llama, out, 0, nil))
-	testkit.Mentions(t, Assemble(t.Context(), clip, llama, out, 1, nil), "is not empty")
+	testkit.Check(Assemble(t.Context(), Parts{Vision: clip, Text: llama}, out, nil))
+	testkit.Mentions(t, Assemble(t.Context(), Parts{Vision: clip, Text: llama, Seed: 1}, out, nil), "is not empty")
 }

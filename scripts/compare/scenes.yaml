@@ -1,15 +1,16 @@
 # FAST and its control on drawn scenes. docs/measurements.md has the commands and the results.
-model: HuggingFaceTB/SmolVLM-256M-Instruct
+model: out/scenes/base
 out: out/scenes/fast
 data:
   sources: [coco=out/scenes/train/instances.json]
   images: out/scenes/train/images
-  val_share: 0.1
-train:
-  lr: 1e-3
-  projector_lr: 1e-4
+  encoder_size: 224
+  val_share: 0.03
+train: {rank: 64, alpha: 64, lr: 1e-3, projector_lr: 4e-4, beta2: 0.99, batch_size: 16, group_size: 4, epochs: 4, micro_batch_tokens: 2048}
+switch: {}
 proposal:
-  train: {generated_rows: 80}
+  data: {box_step: 0.1}
+  train: {epochs: 5}
 seg:
-  train: {batch_size: 4, projector_lr: 0}
+  train: {epochs: 1}
 direct: {}
