@@ -1,3 +1,9 @@
+package dataset
+
+import (
+	"slices"
+	"testing"
+)
 
 func TestBoxesGrowToTheGridOfTheirCrop(t *testing.T) {
 	crop := Box{X0: 100, Y0: 50, X1: 300, Y1: 150}

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -20,6 +21,9 @@ type Config struct {
 	Device      string   `yaml:"device"`       // auto, cpu, cuda or cuda:N
 	DType       string   `yaml:"dtype"`        // auto, float32, bfloat16 or float16
 	SkipInvalid bool     `yaml:"skip_invalid"` // leave out bad rows, instead of failing
+	// SAM, for Seg, is a Hugging Face name, a folder or [NoSAM]. Left empty, it is the initial
+	// adapter's, or else sam-vit-huge for a large model and none for a small one.
+	SAM string `yaml:"sam"`
 
 	SaveEvery        int     `yaml:"save_every"`         // steps between checkpoints; 0 for none
 	ValidateEvery    int     `yaml:"validate_every"`     // steps between validations; 0 for only after the last
@@ -29,7 +33,33 @@ type Config struct {
 }
 
 // ReadFile overrides the settings that a YAML file names. An unknown key is an error.
-func (c *Config) ReadFile(path string) error { return readYAML(path, c) }
+func (c *Config) ReadFile(path string) error {
+	var settings map[string]any
+	before := *c
+	err := cmp.Or(readYAML(path, c), readYAML(path, &settings))
+	c.follow(before, settings)
+	return err
+}
+
+// Override changes settings, by their keys in a file. Epochs given without steps clear the steps,
+// and for Align the projector's rate follows lr until it is given its own.
+func (c *Config) Override(settings map[string]any) error {
+	before := *c
+	err := override(c, settings)
+	c.follow(before, settings)
+	return err
+}
+
+// follow adjusts the settings that depend on those just given.
+func (c *Config) follow(before Config, settings map[string]any) {
+	given := func(key string) bool { return settings[key] != nil }
+	if given("epochs") && !given("steps") {
+		c.Steps = 0
+	}
+	if c.Role == Align && before.ProjectorLR == before.LR && !given("projector_lr") {
+		c.ProjectorLR = c.LR
+	}
+}
 
 // makePathsAbsolute lets the config that a run saves serve from any folder.
 func (c *Config) makePathsAbsolute() (err error) {
@@ -38,7 +68,7 @@ func (c *Config) makePathsAbsolute() (err error) {
 	for i := range c.Data {
 		paths = append(paths, &c.Data[i])
 	}
-	if _, err := os.Stat(c.samName()); err == nil { // otherwise a Hugging Face name
+	if _, err := os.Stat(c.SAM); err == nil && c.SAM != NoSAM { // otherwise a Hugging Face name
 		paths = append(paths, &c.SAM)
 	}
 	for _, path := range paths {
@@ -61,7 +91,6 @@ func (c *Config) check() error {
 	}
 	require(slices.Contains(roles, c.Role), "role is %q, and must be one of %v", c.Role, roles)
 	require(c.Schedule == Cosine || c.Schedule == Linear, "schedule is %q, and must be cosine or linear", c.Schedule)
-	require(c.Role != Seg || c.SAM != "", "sam is empty, and must be a model's name or folder, or %s", NoSAM)
 	require(c.Role != Align || c.Resampler || c.ProjectorLR > 0, "align needs resampler, or a projector_lr above 0")
 	require(c.Beta2 >= 0 && c.Beta2 < 1, "beta2 is %v, and must be at least 0 and below 1", c.Beta2)
 	require(len(c.Data) > 0, "data names no dataset")

@@ -68,7 +68,7 @@ func (c *corpus) read(ctx context.Context, config Config, m *model.Variant, log 
 		return fmt.Errorf("there are no rows to train on in %s", strings.Join(config.Data, ", "))
 	}
 	c.dropSeen(log)
-	return c.checkSuits(config)
+	return c.checkSuits(config, log)
 }
 
 // withCloseUps has each row teach the resampler, and also the projector if that is trained.
@@ -82,11 +82,17 @@ func withCloseUps(samples []*sample, keepPlain bool) (all []*sample) {
 	return all
 }
 
-// checkSuits refuses data from which the role could learn nothing.
-func (c *corpus) checkSuits(config Config) error {
+// checkSuits speaks up about data that seems meant for another role.
+func (c *corpus) checkSuits(config Config, log io.Writer) error {
 	data := strings.Join(config.Data, ", ")
-	if config.Role == Seg && count(c.train).masks == 0 {
+	lacks := func(wanted func(*sample) bool) bool { return !slices.ContainsFunc(c.train, wanted) }
+	switch {
+	case config.Role == Seg && count(c.train).masks == 0:
 		return fmt.Errorf("no row in %s has a mask: make the data with 'fovea dataset build seg'", data)
+	case config.Role == Proposal && lacks(func(s *sample) bool { return len(s.boxes()) > 0 }):
+		fmt.Fprintf(log, "Note: no answer in %s has a box. 'fovea dataset build proposal' makes such data.\n", data)
+	case config.Role == Switch && lacks((*sample).refuses):
+		fmt.Fprintf(log, "Note: no answer in %s is a refusal. 'fovea dataset build switch' makes such data.\n", data)
 	}
 	return nil
 }

@@ -104,6 +104,9 @@ func TestASegRunResumesExactlyInSixteenBits(t *testing.T) {
 		if _, err := Run(stopAfter{t.Context(), pieces, 2}, pieces, nil); !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
+		if sam != NoSAM {
+			pieces.SAM = testkit.Copy(t, sam) // it has moved
+		}
 		testkit.Must(Run(t.Context(), pieces, nil))
 		if !cmp.Equal(ownWeights(whole), ownWeights(pieces)) || !cmp.Equal(trainedWeights(whole), trainedWeights(pieces)) {
 			t.Errorf("with SAM %s, the weights differ", sam)
@@ -126,6 +129,10 @@ func TestSegRefusesDataAndEncodersThatDoNotFit(t *testing.T) {
 	testkit.Check(errors.Join(os.Remove(weights), safetensors.WriteFile(weights, tensors, nil)))
 	_, err = Run(t.Context(), other, nil)
 	testkit.Mentions(t, err, other.SAM, "has other weights")
+
+	other.SAM = NoSAM
+	_, err = Run(t.Context(), other, nil)
+	testkit.Mentions(t, err, "sam is none", fixture.Model("sam"))
 
 	shown := view{View: model.View{Source: image.Pt(4, 3)}}
 	s := sample{views: []view{shown}, outlined: []dataset.Object{{Mask: new(mask.FromGray(gray(3, 1, 1, 1), 4, 3))}}}

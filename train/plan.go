@@ -1,18 +1,14 @@
 package train
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
-	"go.yaml.in/yaml/v3"
+	"slices"
 
 	"github.com/fovea-vlm/fovea/dataset"
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -42,27 +38,15 @@ type Stage struct {
 	Train map[string]any `yaml:"train"`
 }
 
-// dataSettings are the keys of [Stage.Data].
-type dataSettings struct {
-	Sources       []string `yaml:"sources"`
-	Images        string   `yaml:"images"`
-	Rows          int      `yaml:"rows"`
-	ValShare      float64  `yaml:"val_share"`
-	Seed          uint64   `yaml:"seed"`
-	EncoderSize   int      `yaml:"encoder_size"`
-	RegionSize    float64  `yaml:"region_size"`
-	BoxStep       float64  `yaml:"box_step"`
-	EvidenceShare float64  `yaml:"evidence_share"`
-	IndirectShare float64  `yaml:"indirect_share"`
-	SkipInvalid   bool     `yaml:"skip_invalid"`
-}
-
 // A job is one stage of a plan, with all its settings resolved.
 type job struct {
 	name               string
 	data               dataSettings
 	config             Config
 	dataset, published string // folders
+	sources            []source.Spec
+	stamp              []byte // what the dataset is made from, as YAML
+	built              bool   // from just that
 }
 
 const control = "direct"
@@ -70,7 +54,12 @@ const control = "direct"
 // ReadPlan reads a YAML file. An unknown key is an error.
 func ReadPlan(path string) (Plan, error) {
 	var plan Plan
-	return plan, readYAML(path, &plan)
+	var keys map[string]any
+	err := cmp.Or(readYAML(path, &plan), readYAML(path, &keys))
+	if _, wanted := keys[control]; wanted && plan.Direct == nil { // with no value
+		plan.Direct = &Stage{}
+	}
+	return plan, err
 }
 
 // Run builds the datasets and then trains the adapters, and returns the folder that holds them.
@@ -88,14 +77,11 @@ func (p Plan) Run(ctx context.Context, log io.Writer, finished func(name string,
 		}
 	}
 	for _, j := range jobs {
-		result, err := Run(ctx, j.config, log)
-		if err == nil {
-			err = staging.WriteDir(j.published, func(dir string) error { return os.CopyFS(dir, os.DirFS(result.Adapter)) })
-		}
+		result, err := j.train(ctx, log)
 		if err != nil {
 			return "", fmt.Errorf("the %s adapter: %w", j.name, err)
 		}
-		if result.Adapter = j.published; finished != nil {
+		if finished != nil {
 			finished(j.name, result)
 		}
 	}
@@ -121,8 +107,14 @@ func (p Plan) resolve(ctx context.Context, log io.Writer) (jobs []job, err error
 			},
 		}
 		j.config.SplitImages, j.config.Out = false, filepath.Join(p.Out, "runs", name)
-		if fault := j.apply(append([]Stage{p.Stage}, stages...)); fault != nil && err == nil {
-			err = fmt.Errorf("the settings of %s: %w", name, fault)
+		if err != nil {
+			return
+		}
+		if err = j.apply(append([]Stage{p.Stage}, stages...)); err == nil {
+			err = j.check(ctx, jobs, log)
+		}
+		if err != nil {
+			err = fmt.Errorf("the settings of %s: %w", name, err)
 		}
 		jobs = append(jobs, j)
 	}
@@ -142,7 +134,7 @@ func (j *job) apply(stages []Stage) error {
 				return fmt.Errorf("the plan decides %s, so train cannot", key)
 			}
 		}
-		if err := errors.Join(override(&j.data, stage.Data), override(&j.config, stage.Train)); err != nil {
+		if err := errors.Join(override(&j.data, stage.Data), j.config.Override(stage.Train)); err != nil {
 			return err
 		}
 	}
@@ -150,60 +142,36 @@ func (j *job) apply(stages []Stage) error {
 		return errors.New("data needs sources, such as [coco=instances.json], and images")
 	}
 	j.config.Data = append([]string{j.dataset}, j.config.Data...)
-	return errors.Join(j.config.check(), adapter.CheckReplaceable(j.published))
+	return nil
 }
 
-// build writes the job's dataset, unless it is there and was made from the same files and settings.
-func (j *job) build(ctx context.Context, log io.Writer) error {
-	d := j.data
-	options := dataset.Options{Images: d.Images, Out: j.dataset, ValShare: d.ValShare, Seed: d.Seed, SkipInvalid: d.SkipInvalid, Log: log}
-	stamp, err := yaml.Marshal(d)
-	if err != nil {
-		return err
+// check opens all that the job needs, but for what it or the earlier jobs will make.
+func (j *job) check(ctx context.Context, earlier []job, log io.Writer) error {
+	t := &trainer{Config: j.config, log: log}
+	defer t.close()
+	mixed := j.config.Data[1:]
+	for _, e := range earlier {
+		if from := filepath.Clean(t.InitAdapter); from == e.published || from == e.config.Out {
+			t.InitAdapter = ""
+		}
+		mixed = slices.DeleteFunc(slices.Clone(mixed), func(dir string) bool { return filepath.Clean(dir) == e.dataset })
 	}
-	for _, text := range d.Sources {
-		spec, err := source.ParseSpec(text)
-		if err != nil {
+	for _, dir := range mixed {
+		if _, err := dataset.Open(dir); err != nil {
 			return err
 		}
-		sum, err := hashFile(spec.Path, sha256.New())
-		if err != nil {
-			return err
-		}
-		options.Sources, stamp = append(options.Sources, spec), fmt.Appendf(stamp, "# sha256 %x\n", sum)
 	}
-	stampFile := j.dataset + ".yaml"
-	if earlier, _ := os.ReadFile(stampFile); bytes.Equal(earlier, stamp) {
-		if _, err := dataset.Open(j.dataset); err == nil {
-			fmt.Fprintf(log, "The data in %s is already built.\n", j.dataset)
-			return nil
-		}
-	}
-	if err := os.RemoveAll(stampFile); err != nil {
-		return err
-	}
-	built, err := j.write(ctx, options)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(log, "Wrote %d rows to %s.\n", built.Manifest.Rows(), j.dataset)
-	return renameio.WriteFile(stampFile, stamp, 0o666)
+	return cmp.Or(t.prepare(ctx), adapter.CheckReplaceable(j.published), j.compareData())
 }
 
-func (j *job) write(ctx context.Context, options dataset.Options) (*dataset.Dataset, error) {
-	d := j.data
-	questions := dataset.SwitchOptions{
-		Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, EvidenceShare: d.EvidenceShare, IndirectShare: d.IndirectShare,
+// train runs the job, and copies its adapter out unless that was done before.
+func (j *job) train(ctx context.Context, log io.Writer) (Result, error) {
+	_, missing := adapter.Find(j.published)
+	finishedBefore := (&runDir{dir: j.config.Out}).has(adapterDir)
+	result, err := Run(ctx, j.config, log)
+	if err == nil && (missing != nil || !finishedBefore) {
+		err = staging.WriteDir(j.published, func(dir string) error { return os.CopyFS(dir, os.DirFS(result.Adapter)) })
 	}
-	switch j.config.Role {
-	case Switch:
-		return dataset.BuildSwitch(ctx, questions)
-	case Proposal:
-		return dataset.BuildProposal(ctx, dataset.ProposalOptions{
-			Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, RegionSize: d.RegionSize, BoxStep: d.BoxStep,
-		})
-	case Seg:
-		return dataset.BuildSeg(ctx, dataset.SegOptions{Options: options, Rows: d.Rows, EncoderSize: d.EncoderSize, RegionSize: d.RegionSize})
-	}
-	return dataset.BuildDirect(ctx, questions)
+	result.Adapter = j.published
+	return result, err
 }

@@ -36,7 +36,7 @@ const (
 	Linear Schedule = "linear"
 )
 
-// NoSAM, as [Recipe.SAM], trains a new mask decoder on the base model's own image features.
+// NoSAM, as [Config.SAM], trains a new mask decoder on the base model's own image features.
 const NoSAM = "none"
 
 // Recipe holds the settings that decide what is learned. A resumed run must have the same.
@@ -60,8 +60,7 @@ type Recipe struct {
 	Alpha   float64 `yaml:"alpha"` // 0 for twice the rank
 	Dropout float64 `yaml:"dropout"`
 
-	Resampler bool   `yaml:"resampler"` // add a resampler for close-ups, if the initial adapter has none
-	SAM       string `yaml:"sam"`       // for Seg: a Hugging Face name, a folder, or [NoSAM]
+	Resampler bool `yaml:"resampler"` // add a resampler for close-ups, if the initial adapter has none
 
 	LR          float64  `yaml:"lr"`
 	ProjectorLR float64  `yaml:"projector_lr"` // 0 freezes the projector; outside Align, the resampler's too
@@ -70,13 +69,6 @@ type Recipe struct {
 	Beta2       float64  `yaml:"beta2"`
 	WeightDecay float64  `yaml:"weight_decay"`
 	ClipNorm    float64  `yaml:"clip_norm"` // 0 for no clipping
-}
-
-func (r Recipe) samName() string {
-	if r.SAM == NoSAM {
-		return ""
-	}
-	return r.SAM
 }
 
 // largeDecoder is the number of weights from which a model gets the paper's recipes.
@@ -107,7 +99,7 @@ func defaultsFor(role Role, m *model.Model) Config {
 func recipeFor(role Role, decoderWeights int) Recipe {
 	r := Recipe{
 		Role: role, Epochs: 1, BatchSize: 128, GroupSize: 8, Shuffle: true, MaxLength: 2048,
-		Rank: 128, Dropout: 0.05, SAM: NoSAM,
+		Rank: 128, Dropout: 0.05,
 		LR: 2e-4, ProjectorLR: 2e-5, Warmup: 0.03, Schedule: Cosine, Beta2: 0.999, ClipNorm: 1,
 	}
 	large := decoderWeights >= largeDecoder
@@ -120,10 +112,18 @@ func recipeFor(role Role, decoderWeights int) Recipe {
 	case Seg:
 		r.ProjectorLR, r.Schedule, r.Beta2 = 0, Linear, 0.95
 		if large {
-			r.SAM, r.Steps, r.Warmup, r.LR = "facebook/sam-vit-huge", 10_000, 0.01, 3e-4
+			r.Steps, r.Warmup, r.LR = 10_000, 0.01, 3e-4
 		}
 	}
 	return r
+}
+
+// samFor returns LISA's SAM, or none for a small model.
+func samFor(decoderWeights int) string {
+	if decoderWeights < largeDecoder {
+		return NoSAM
+	}
+	return "facebook/sam-vit-huge"
 }
 
 // resamplerFor returns the size of V*'s resampler, or a smaller one for a small model.

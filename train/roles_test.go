@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/dataset"
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/geom"
@@ -104,5 +105,30 @@ func TestThePapersRecipesAreTheDefaultsFor7B(t *testing.T) {
 		r := recipeFor(role, 6_476_005_376)
 		got := []float64{float64(r.Rank), r.Dropout, r.LR, r.ProjectorLR, float64(r.BatchSize), float64(r.Steps), r.Warmup, r.Beta2}
 		testkit.Near(t, string(role), append(got, r.ClipNorm, r.WeightDecay), append(want, 1, 0), 0)
+	}
+}
+
+func TestLaterSettingsWinOverWhatEarlierOnesImply(t *testing.T) {
+	seg, align := Config{Recipe: recipeFor(Seg, 7e9)}, Config{Recipe: recipeFor(Align, 7e9)}
+	testkit.Check(seg.Override(map[string]any{"epochs": 2}))
+	testkit.Check(align.Override(map[string]any{"lr": 0.5}))
+	followed := align.ProjectorLR
+	testkit.Check(align.Override(map[string]any{"projector_lr": 0.25}))
+	testkit.Check(align.Override(map[string]any{"lr": 0.125}))
+	testkit.Near(t, "settings", []float64{float64(seg.Steps), followed, align.ProjectorLR}, []float64{0, 0.5, 0.25}, 0)
+}
+
+func TestEvidenceThatIsTooLongLosesCloseUpsAndKeepsBoxes(t *testing.T) {
+	tr := started(t, referenceRun(t, "llava"))
+	found := protocol.Finding{Name: "cat", Box: new(geom.Sized(2, 3, 20, 10))}
+	check := func(maxLength int) (*sample, int) {
+		asked := protocol.AskWithEvidence("Red?", geom.Sized(0, 0, 53, 31), []protocol.Finding{found, found, found})
+		s := &sample{kind: dataset.Evidence, messages: []chat.Message{asked, chat.Reply("Yes.")}, photos: slices.Repeat(tr.corpus.train[0].photos, 4)}
+		testkit.Check(s.check(tr.variant, maxLength))
+		return s, len(testkit.Must(tr.variant.Prompts.Training(s.layout(tr.variant, 2))).IDs)
+	}
+	_, whole := check(1000)
+	if s, _ := check(whole - 1); len(s.views) != 3 || strings.Count(s.messages[0].Text(), "cat at location [") != 1 {
+		t.Errorf("%d views are left, in %q", len(s.views), s.messages[0].Text())
 	}
 }

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
@@ -37,6 +35,7 @@ const (
 type identity struct {
 	Version int    `yaml:"format_version"`
 	Base    string `yaml:"base_fingerprint"`
+	SAM     string `yaml:"sam_fingerprint"`
 	Data    string `yaml:"data_digest"`
 	Recipe  `yaml:",inline"`
 }
@@ -91,9 +90,11 @@ func (r *runDir) writeYAML(name string, value any) error {
 	return renameio.WriteFile(r.path(name), data, 0o666)
 }
 
+func (r *runDir) hasSaved() bool { return r.has(adapterDir) || len(r.checkpoints()) > 0 }
+
 // checkSameRun names each difference from the run in the folder, unless that run has saved nothing.
 func (r *runDir) checkSameRun(id identity) error {
-	if !r.has(adapterDir) && len(r.checkpoints()) == 0 {
+	if !r.hasSaved() {
 		return nil
 	}
 	saved, err := os.ReadFile(r.path(identityFile))
@@ -104,17 +105,11 @@ func (r *runDir) checkSameRun(id identity) error {
 	if err != nil {
 		return err
 	}
-	var was, is map[string]any
-	if err := errors.Join(yaml.Unmarshal(saved, &was), yaml.Unmarshal(current, &is)); err != nil {
+	changed, err := differences(saved, current)
+	if err != nil {
 		return fmt.Errorf("%s: %w", r.path(identityFile), err)
 	}
-	var differences []string
-	for _, key := range slices.Sorted(maps.Keys(was)) {
-		if fmt.Sprint(was[key]) != fmt.Sprint(is[key]) {
-			differences = append(differences, fmt.Sprintf("%s was %v, and is now %v", key, was[key], is[key]))
-		}
-	}
-	return problems.Report(r.dir+" holds a different run, so choose another folder or restore its settings", differences)
+	return problems.Report(r.dir+" holds a different run, so choose another folder or restore its settings", changed)
 }
 
 // record appends a line to a JSON Lines file.

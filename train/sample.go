@@ -83,6 +83,22 @@ func (s *sample) firstAnswer() int {
 	return slices.IndexFunc(s.messages, func(m chat.Message) bool { return m.Role == chat.Assistant })
 }
 
+// refuses reports whether the first answer is a refusal.
+func (s *sample) refuses() bool {
+	_, isRefusal := protocol.ParseRefusal(s.messages[s.firstAnswer()].Text())
+	return isRefusal
+}
+
+// boxes returns those of the first answer.
+func (s *sample) boxes() (boxes []chat.Box) {
+	for _, part := range s.messages[s.firstAnswer()].Content {
+		if part.Box != nil {
+			boxes = append(boxes, *part.Box)
+		}
+	}
+	return boxes
+}
+
 // asCloseUp returns a copy whose images go through the resampler.
 func (s sample) asCloseUp() *sample {
 	s.messages = slices.Clone(s.messages)
@@ -132,7 +148,9 @@ func (s *sample) check(v *model.Variant, maxLength int) error {
 	if err != nil {
 		return err
 	}
-	if len(rendered.IDs) > maxLength {
+	if len(rendered.IDs) > maxLength && s.dropCloseUp() {
+		return s.check(v, maxLength)
+	} else if len(rendered.IDs) > maxLength {
 		return fmt.Errorf("too long: it has %d tokens with its images, and max_length is %d", len(rendered.IDs), maxLength)
 	}
 	maskTokens := 0
@@ -142,6 +160,17 @@ func (s *sample) check(v *model.Variant, maxLength int) error {
 		}
 	}
 	return s.checkMasks(maskTokens)
+}
+
+// dropCloseUp shortens a row of evidence as FAST shortens its own prompt, and reports whether it could.
+func (s *sample) dropCloseUp() (dropped bool) {
+	if s.kind != dataset.Evidence || len(s.messages) != 2 {
+		return false
+	}
+	if s.messages[0], dropped = protocol.DropCloseUp(s.messages[0]); dropped {
+		s.photos, s.views = s.photos[:len(s.photos)-1], nil
+	}
+	return dropped
 }
 
 func (s *sample) findViews() error {

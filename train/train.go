@@ -70,8 +70,8 @@ func Run(ctx context.Context, config Config, log io.Writer) (Result, error) {
 	return result, staging.WriteDir(result.Adapter, t.writeAdapter)
 }
 
-// open checks the settings, the model, the first weights and the data, and then claims the run's folder.
-func (t *trainer) open(ctx context.Context) (err error) {
+// prepare checks the settings, the model and the first weights.
+func (t *trainer) prepare(ctx context.Context) (err error) {
 	if err := t.check(); err != nil {
 		return err
 	}
@@ -91,7 +91,12 @@ func (t *trainer) open(ctx context.Context) (err error) {
 	if err := m.Place(t.Device, t.DType); err != nil {
 		return err
 	}
-	if err := t.chooseFirstWeights(ctx); err != nil {
+	return t.chooseFirstWeights(ctx)
+}
+
+// open checks all the input, and then claims the run's folder.
+func (t *trainer) open(ctx context.Context) error {
+	if err := t.prepare(ctx); err != nil {
 		return err
 	}
 	if err := t.corpus.read(ctx, t.Config, t.variant, t.log); err != nil {
@@ -101,7 +106,7 @@ func (t *trainer) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	t.run, err = openRunDir(t.Config, identity{runFormatVersion, m.Fingerprint(), data, t.Recipe})
+	t.run, err = openRunDir(t.Config, identity{runFormatVersion, t.model.Fingerprint(), t.samFingerprint(), data, t.Recipe})
 	return err
 }
 

@@ -92,8 +92,7 @@ func (v *validator) score(ctx context.Context, p loadedPack) {
 			v.exact[s.kind] = share
 		}
 		if s.kind != dataset.Evidence {
-			_, wanted := protocol.ParseRefusal(s.messages[s.firstAnswer()].Text())
-			v.refusals.add(wanted, predicted[first] == v.opening)
+			v.refusals.add(s.refuses(), predicted[first] == v.opening)
 		}
 		if v.generated[s] {
 			v.model.Device.Scope(func() { v.scoreBoxes(ctx, s, p, images) })
@@ -112,17 +111,11 @@ func (v *validator) scoreBoxes(ctx context.Context, s *sample, p loadedPack, ima
 	for _, shown := range s.views[:len(grids)] {
 		features = append(features, model.Features{Tensor: images[slices.IndexFunc(p.views, shown.sameAs)], CloseUp: shown.CloseUp})
 	}
-	var wanted []geom.Box
-	for _, part := range s.messages[s.firstAnswer()].Content {
-		if part.Box != nil {
-			wanted = append(wanted, *part.Box)
-		}
-	}
 	request := infer.Request{MaxTokens: s.targets + protocol.BoxTokens, Guess: protocol.GuessBoxes}
 	reply, _ := generate.Answer(ctx, v.variant, model.InputOf(asked, features), request)
 	shown := s.views[0].Rect
 	given, understood := protocol.ParseBoxes(reply.Answer, v.variant.Preprocessor.Frame(shown), geom.Of(shown))
-	v.boxes.add(s.kind, wanted, given, understood)
+	v.boxes.add(s.kind, s.boxes(), given, understood)
 }
 
 func (t *trainer) recordValidation(ctx context.Context) (*Validation, error) {

@@ -43,14 +43,40 @@ func (t *trainer) chooseFirstWeights(ctx context.Context) error {
 	} else if t.Resampler && a.Manifest.Resampler == nil {
 		m.SetResampler(a, resamplerFor(m.DecoderWeights()), random)
 	}
-	if t.Role != Seg {
-		model.DropMaskHead(a)
-	} else if a.Manifest.MaskHead == nil {
-		if err := m.AddMaskHead(ctx, a, t.samName(), random, t.log); err != nil {
+	if t.Role == Seg {
+		if err := t.chooseMaskHead(ctx, random); err != nil {
 			return err
 		}
 	}
 	return t.fit(ctx)
+}
+
+func (t *trainer) chooseMaskHead(ctx context.Context, random *rand.Rand) error {
+	head := t.description.Manifest.MaskHead
+	if head == nil {
+		t.SAM = cmp.Or(t.SAM, samFor(t.model.DecoderWeights()))
+		return t.model.AddMaskHead(ctx, t.description, t.samName(), random, t.log)
+	}
+	recorded := cmp.Or(head.SAM, &adapter.Base{Name: NoSAM}).Name
+	if t.SAM = cmp.Or(t.SAM, recorded); (t.SAM == NoSAM) != (head.SAM == nil) {
+		return fmt.Errorf("sam is %s, and the mask decoder in %s was trained with sam: %s", t.SAM, t.InitAdapter, recorded)
+	}
+	return nil
+}
+
+func (t *trainer) samName() string {
+	if t.SAM == NoSAM {
+		return ""
+	}
+	return t.SAM
+}
+
+// samFingerprint is empty for a run without SAM.
+func (t *trainer) samFingerprint() string {
+	if head := t.description.Manifest.MaskHead; head != nil && head.SAM != nil {
+		return head.SAM.Fingerprint
+	}
+	return ""
 }
 
 // readWeights takes the weights to train from an adapter or a checkpoint.
@@ -64,6 +90,9 @@ func (t *trainer) readWeights(ctx context.Context, path string) error {
 	}
 	if t.description, err = adapter.Read(dirs[0]); err != nil {
 		return err
+	}
+	if t.Role != Seg && t.description.Manifest != nil {
+		model.DropMaskHead(t.description)
 	}
 	if err := t.fit(ctx); err != nil {
 		return err

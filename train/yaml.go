@@ -59,6 +59,9 @@ func decodeYAML(data []byte, into any) error {
 	if err := yaml.Unmarshal(data, &written); err != nil {
 		return err
 	}
+	if reflect.TypeOf(into).Elem().Kind() != reflect.Struct {
+		return nil
+	}
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
 		key, kind := field.Tag.Get("yaml"), field.Type.Kind()
 		if number, ok := written[key].(float64); ok && kind != reflect.Float64 && kind != reflect.String && number != math.Trunc(number) {
@@ -66,4 +69,16 @@ func decodeYAML(data []byte, into any) error {
 		}
 	}
 	return nil
+}
+
+// differences describes each key of an earlier YAML document whose value a later one has changed.
+func differences(earlier, later []byte) (changed []string, err error) {
+	var was, is map[string]any
+	err = errors.Join(yaml.Unmarshal(earlier, &was), yaml.Unmarshal(later, &is))
+	for _, key := range slices.Sorted(maps.Keys(was)) {
+		if fmt.Sprint(was[key]) != fmt.Sprint(is[key]) {
+			changed = append(changed, fmt.Sprintf("%s was %v, and is now %v", key, was[key], is[key]))
+		}
+	}
+	return changed, err
 }

@@ -57,6 +57,9 @@ func (f *fastFlags) check(flags *pflag.FlagSet, chosen bool, images []string) (e
 	for _, part := range f.without {
 		f.options.Without = append(f.options.Without, fast.Part(strings.ToLower(part)))
 	}
+	if f.maskFile != "" && filepath.Clean(f.maskFile) == filepath.Clean(f.reportFile) {
+		return errors.New("--mask and --report name the same file")
+	}
 	f.options.Segment = f.maskFile != ""
 	return errors.Join(f.options.Check(), checkOutput(f.reportFile, images), checkOutput(f.maskFile, images))
 }

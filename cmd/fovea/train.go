@@ -3,13 +3,16 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/fovea-vlm/fovea/train"
 )
@@ -43,11 +46,12 @@ The same command run again resumes the run.`,
 		Example: fmt.Sprintf("  fovea train %s --model %s --data data --out runs/%[1]s", role, smallModel),
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := resolveConfig(cmd, role, configFile, &config); err != nil {
+			resolved, err := resolveConfig(cmd, role, configFile, config)
+			if err != nil {
 				return err
 			}
 			outliveClosedPipes()
-			result, err := train.Run(cmd.Context(), config, cmd.ErrOrStderr())
+			result, err := train.Run(cmd.Context(), resolved, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
@@ -106,47 +110,36 @@ func printRun(cmd *cobra.Command, result train.Result) {
 	}
 }
 
-// resolveConfig layers the file and then the flags over the defaults. The defaults depend on the
-// model, which either of them may name, so the layers are applied once to find it and once more.
-func resolveConfig(cmd *cobra.Command, role train.Role, file string, config *train.Config) error {
-	data := config.Data
-	given := map[*pflag.Flag]string{}
-	cmd.Flags().Visit(func(flag *pflag.Flag) { given[flag] = flag.Value.String() })
+// resolveConfig layers the file and then the flags that were given over the defaults. The defaults depend
+// on the model, which either of them may name, so the layers are applied once to find it and once more.
+func resolveConfig(cmd *cobra.Command, role train.Role, file string, flagged train.Config) (config train.Config, err error) {
+	var given map[string]any
+	text, err := yaml.Marshal(flagged)
+	if err = cmp.Or(err, yaml.Unmarshal(text, &given)); err != nil {
+		return config, err
+	}
+	maps.DeleteFunc(given, func(key string, _ any) bool { return !cmd.Flags().Changed(strings.ReplaceAll(key, "_", "-")) })
 	applyLayers := func() (err error) {
 		if file != "" {
 			err = config.ReadFile(file)
 		}
-		for flag, value := range given {
-			if flag.Name == "data" {
-				config.Data = data
-			} else {
-				err = errors.Join(err, flag.Value.Set(value))
-			}
-		}
-		return err
+		return cmp.Or(err, config.Override(given))
 	}
 
-	err := applyLayers()
-	if err != nil {
-		return err
+	if err := applyLayers(); err != nil {
+		return config, err
 	}
 	if config.Model == "" || len(config.Data) == 0 || config.Out == "" {
-		return errors.New("--model, --data and --out are required, as flags or in the config file")
+		return config, errors.New("--model, --data and --out are required, as flags or in the config file")
 	}
-	if *config, err = train.Defaults(cmd.Context(), role, config.Model, cmd.ErrOrStderr()); err != nil {
-		return err
+	if config, err = train.Defaults(cmd.Context(), role, config.Model, cmd.ErrOrStderr()); err != nil {
+		return config, err
 	}
 	if err := applyLayers(); err != nil {
-		return err
+		return config, err
 	}
 	if config.Role != role {
-		return fmt.Errorf("%s has role %q, and this command trains %q", file, config.Role, role)
+		return config, fmt.Errorf("%s has role %q, and this command trains %q", file, config.Role, role)
 	}
-	if cmd.Flags().Changed("epochs") && !cmd.Flags().Changed("steps") {
-		config.Steps = 0
-	}
-	if role == train.Align && config.ProjectorLR > 0 && cmd.Flags().Changed("lr") && !cmd.Flags().Changed("projector-lr") {
-		config.ProjectorLR = config.LR
-	}
-	return nil
+	return config, nil
 }

@@ -63,7 +63,7 @@ func TestWithoutNamesOrClues(t *testing.T) {
 }
 
 func TestWithoutNamesAndCluesThereIsOneSearch(t *testing.T) {
-	model := scripted(refuses("ball", "kite"), none, says("Red."))
+	model := scripted(refuses("ball", "kite"), proposes(region), none, says("Red."))
 	model.ask(t, Options{Without: []Part{Missing, Clues}}, question)
 	same(t, "prompt", model.requests[1].Messages[0], protocol.Search{Question: question}.AskRegion())
 }

@@ -42,10 +42,16 @@ func (r *run) answerFrom(ctx context.Context, findings []protocol.Finding) error
 		ask.OnText = held.add
 	}
 	reply, err := r.call(ctx, AnswerStage, switchAdapter, ask)
-	if errors.Is(err, infer.ErrTooLong) && dropCloseUp(findings) {
+	for last := len(ask.Messages) - 1; errors.Is(err, infer.ErrTooLong); {
+		shorter, dropped := protocol.DropCloseUp(ask.Messages[last])
+		if !dropped {
+			break
+		}
 		r.note("The context has no room for every close-up, so some objects are given by their boxes alone.")
-		return r.answerFrom(ctx, findings)
-	} else if err != nil {
+		ask.Messages[last] = shorter
+		reply, err = r.call(ctx, AnswerStage, switchAdapter, ask)
+	}
+	if err != nil {
 		return err
 	}
 	_, triggered := protocol.ParseRefusal(reply.Answer)
@@ -56,17 +62,6 @@ func (r *run) answerFrom(ctx context.Context, findings []protocol.Finding) error
 	}
 	r.conclude(reply, held...)
 	return nil
-}
-
-// dropCloseUp takes the last close-up out of the findings, and reports whether there was one.
-func dropCloseUp(findings []protocol.Finding) bool {
-	for i, f := range slices.Backward(findings) {
-		if f.Box != nil && !f.BoxOnly {
-			findings[i].BoxOnly = true
-			return true
-		}
-	}
-	return false
 }
 
 // askForAnswer returns a request with the user's settings.

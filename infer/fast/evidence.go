@@ -81,12 +81,9 @@ func (r *run) find(ctx context.Context, search protocol.Search) ([]protocol.Find
 
 // narrowDown is equations 4 to 6: from a region to boxes, and from each box to a mask.
 func (r *run) narrowDown(ctx context.Context, search protocol.Search) ([]protocol.Finding, error) {
-	region, present, err := r.proposeRegion(ctx, search)
+	region, err := r.proposeRegion(ctx, search)
 	if err != nil {
 		return nil, err
-	}
-	if !present {
-		return r.absent(search), nil
 	}
 	proposed, err := r.proposeBoxes(ctx, search, region)
 	switch {

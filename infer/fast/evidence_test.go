@@ -1,6 +1,7 @@
 package fast
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -88,7 +89,7 @@ func TestAnUnlocatedObjectIsNotAbsent(t *testing.T) {
 }
 
 func TestARefusalThatNamesNothing(t *testing.T) {
-	model := scripted(refuses(), none, says("Red.").at(0.9))
+	model := scripted(refuses(), proposes(region), none, says("Red.").at(0.9))
 	result := model.ask(t, Options{}, question)
 	same(t, "prompt", model.requests[1].Messages[0], protocol.Search{Question: question}.AskRegion())
 	same(t, "answer", result.Answer, "There is no such object in the image.")
@@ -97,18 +98,19 @@ func TestARefusalThatNamesNothing(t *testing.T) {
 
 func TestAbsentObjects(t *testing.T) {
 	for refusal, want := range map[float64]string{0.49: "I see neither.", 0.5: "There is no ball and no kite in the image."} {
-		result := scripted(refuses("ball", "kite"), none, proposes(region), none, says("I see neither.").at(refusal)).ask(t, Options{}, question)
+		result := scripted(refuses("ball", "kite"), none, none, proposes(region), none, says("I see neither.").at(refusal)).ask(t, Options{}, question)
 		same(t, "answer", result.Answer, want)
 		same(t, "absent", result.Evidence.Absent, []string{"ball", "kite"})
-		same(t, "the first search's region", result.Evidence.Region, nil)
+		same(t, "the first search's region, for which none is no answer", result.Evidence.Region, &whole)
 		evidenceShown(t, result, "ball is not there; kite is not there")
 	}
-	model := scripted(refuses("ball", "kite"), proposes(region), proposes(ballBox), none, says("Red.").at(0.9))
+	model := scripted(refuses("ball", "kite"), proposes(region), proposes(ballBox), proposes(region), none, says("Red.").at(0.9))
 	same(t, "with one object found", model.ask(t, noSeg, question).Answer, "Red.")
 }
 
 func TestOnlyFourObjectsAreSearchedFor(t *testing.T) {
-	result := scripted(refuses("a", "b", "c", "d", "e"), none, none, none, none, says("Red.").at(0.9)).ask(t, Options{}, question)
+	searches := slices.Repeat([]line{proposes(region), none}, 4)
+	result := scripted(slices.Concat([]line{refuses("a", "b", "c", "d", "e")}, searches, []line{says("Red.").at(0.9)})...).ask(t, Options{}, question)
 	same(t, "absent", result.Evidence.Absent, []string{"a", "b", "c", "d"})
 	same(t, "answer, as the fifth may be there", result.Answer, "Red.")
 	remarks(t, result, "named 5 objects")

@@ -67,7 +67,8 @@ func segments(masks ...geom.Box) line {
 var (
 	none    = line{adapter: proposalAdapter, text: protocol.NoBox}
 	babbles = line{adapter: proposalAdapter, text: "It is over there."}
-	noMask  = line{adapter: segAdapter, text: "I see no such thing."}
+	noMask  = line{adapter: segAdapter, text: "There is no ball in the image."}
+	rambles = line{adapter: segAdapter, text: "Ball ball ball"}
 )
 
 func maskOf(boxes ...geom.Box) *mask.Mask {

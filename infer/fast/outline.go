@@ -19,7 +19,7 @@ const (
 
 // outline is equation 6: the object with its mask, and with its box tightened to that.
 func (r *run) outline(ctx context.Context, search protocol.Search, object Object) (Object, error) {
-	reply, err := r.askForMask(ctx, search.AskMask(object.Region, object.Box))
+	reply, err := r.askForMask(ctx, search.AskMask(object.Region, object.Box), r.options.ForceMask)
 	if err != nil {
 		return Object{}, err
 	}
@@ -37,24 +37,24 @@ func (r *run) outline(ctx context.Context, search protocol.Search, object Object
 
 // findByMask stands in for equations 4 to 6 where there is no proposal adapter: LISA's request, on the whole image.
 func (r *run) findByMask(ctx context.Context, search protocol.Search) ([]protocol.Finding, error) {
-	reply, err := r.askForMask(ctx, chat.Ask(1, fmt.Sprintf(protocol.SegmentRequests[0], search.Name())))
+	reply, err := r.askForMask(ctx, chat.Ask(1, fmt.Sprintf(protocol.SegmentRequests[0], search.Name())), r.options.ForceMask)
 	if err != nil {
 		return nil, err
 	}
 	all := joinMasks(reply.Masks)
 	switch {
-	case all == nil:
+	case all == nil && protocol.SaysNotThere(reply.Answer):
 		return r.absent(search), nil
-	case all.Area() == 0:
-		r.fallBack("The mask of the %s is empty, so it is named but not located.", search.Name())
+	case all == nil || all.Area() == 0:
+		r.fallBack("The mask of the %s is missing or empty, so it is named but not located.", search.Name())
 		return unlocated(search), nil
 	}
 	return r.found(Object{Name: search.Name(), Box: geom.Of(all.Bounds()), Mask: all, Region: r.whole}), nil
 }
 
-func (r *run) askForMask(ctx context.Context, prompt chat.Message) (infer.Result, error) {
+func (r *run) askForMask(ctx context.Context, prompt chat.Message, force bool) (infer.Result, error) {
 	ask := infer.Request{Messages: []chat.Message{prompt}, MaxTokens: maskTokens, Guess: guessMaskReply}
-	if r.options.ForceMask {
+	if force {
 		ask.Opening = &infer.Opening{Text: protocol.MaskReply, Threshold: always}
 	}
 	return r.call(ctx, MaskStage, segAdapter, ask)

@@ -22,18 +22,16 @@ type proposal struct {
 	understood bool
 }
 
-// proposeRegion is equation 4: where to look, in whole pixels, unless the object is not present.
-func (r *run) proposeRegion(ctx context.Context, search protocol.Search) (region geom.Box, present bool, err error) {
+// proposeRegion is equation 4: where to look, in whole pixels.
+func (r *run) proposeRegion(ctx context.Context, search protocol.Search) (region geom.Box, err error) {
 	first := !slices.ContainsFunc(r.result.Trace, func(step Step) bool { return step.Stage == RegionStage })
 	proposed, err := r.propose(ctx, RegionStage, search.AskRegion(), r.whole, protocol.BoxTokens)
 	switch {
 	case err != nil:
-		return geom.Box{}, false, err
-	case !proposed.understood:
+		return geom.Box{}, err
+	case len(proposed.boxes) == 0: // even "none", since only a close look can tell that
 		r.fallBack("The region for the %s could not be read, so the whole image was searched.", search.Name())
 		region = r.whole
-	case len(proposed.boxes) == 0:
-		return geom.Box{}, false, nil
 	default:
 		pixels := proposed.boxes[0].Pixels(r.bounds)
 		if region = geom.Of(widen(pixels, r.bounds)); region != geom.Of(pixels) {
@@ -43,7 +41,7 @@ func (r *run) proposeRegion(ctx context.Context, search protocol.Search) (region
 	if first {
 		r.result.Evidence.Region = &region
 	}
-	return region, true, nil
+	return region, nil
 }
 
 // proposeBoxes is equation 5: a box for each instance in the region.

@@ -8,6 +8,7 @@ import (
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/mask"
+	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
 // maskAnswer is the answer that goes with a mask from the chain of evidence.
@@ -21,7 +22,11 @@ func (r *run) segment(ctx context.Context) error {
 		}
 		return errors.New("a request to segment needs a seg adapter, and none is loaded")
 	}
-	reply, err := r.chooseSystem(ctx, infer.Request{Messages: r.endingWith(chat.Ask(1, r.question))})
+	ask := infer.Request{Messages: r.endingWith(chat.Ask(1, r.question))}
+	if r.options.System == One { // only the refusal's probability is wanted
+		ask.MaxTokens = 1
+	}
+	reply, err := r.chooseSystem(ctx, ask)
 	if err != nil {
 		return err
 	}
@@ -55,15 +60,16 @@ func (r *run) segment(ctx context.Context) error {
 
 // segmentAtOnce puts the user's own words to the seg adapter, on the whole image.
 func (r *run) segmentAtOnce(ctx context.Context) error {
-	reply, err := r.askForMask(ctx, chat.Ask(1, r.lastTurn().Text()))
+	asked := chat.Ask(1, r.lastTurn().Text())
+	reply, err := r.askForMask(ctx, asked, r.options.ForceMask)
+	if err == nil && len(reply.Masks) == 0 && !protocol.SaysNotThere(reply.Answer) {
+		r.fallBack("The reply neither gives a mask nor says that the object is absent, so a mask was forced.")
+		reply, err = r.askForMask(ctx, asked, true)
+	}
+	if err == nil && len(reply.Masks) > 0 {
+		err = r.setMask(reply.Masks)
+	}
 	if err != nil {
-		return err
-	}
-	if len(reply.Masks) == 0 {
-		r.concludeWith(notThere(nil), reply)
-		return nil
-	}
-	if err := r.setMask(reply.Masks); err != nil {
 		return err
 	}
 	reply.Masks = nil // the result's mask stands for them

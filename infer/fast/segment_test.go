@@ -21,7 +21,7 @@ func TestSegmenting(t *testing.T) {
 	}{
 		"at once":         {[]line{says("Yes."), segments(ball, farAway)}, protocol.MaskReply, maskOf(ball, farAway), nil},
 		"at once, empty":  {[]line{says("Yes."), segments(geom.Box{})}, protocol.MaskReply, maskOf(), []string{"is empty"}},
-		"at once, absent": {[]line{says("No."), noMask}, "There is no such object in the image.", nil, nil},
+		"at once, absent": {[]line{says("No."), noMask}, noMask.text, nil, nil},
 		"by search": {
 			[]line{refuses("ball"), proposes(region), proposes(ballBox, farAway), segments(ball), segments(farAway)},
 			maskAnswer, maskOf(ball, farAway), nil,
@@ -63,4 +63,16 @@ func TestSegmentingNeedsTheSegAdapter(t *testing.T) {
 	testkit.Mentions(t, err, "seg adapter", "none is loaded")
 	_, err = testkit.Must(New(scripted(), noSeg)).Answer(t.Context(), infer.Ask(order, photo))
 	testkit.Mentions(t, err, "seg adapter", "left out")
+}
+
+func TestAnUnreadableSegReplyIsNotAbsence(t *testing.T) {
+	model := scripted(says("Yes."), rambles, segments(ball))
+	result := model.ask(t, Options{}, "Segment the ball.")
+	same(t, "mask", result.Mask, maskOf(ball))
+	same(t, "opening", model.requests[2].Opening.Threshold, always)
+	remarks(t, result, "a mask was forced")
+
+	result = scripted(refuses("ball"), rambles, says("Red.")).ask(t, Options{Without: []Part{Proposal}}, question)
+	same(t, "absent", result.Evidence.Absent, []string{})
+	remarks(t, result, "named but not located")
 }

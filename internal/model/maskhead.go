@@ -53,17 +53,24 @@ func (h *MaskHead) Logits(hidden, features tensor.Tensor, view image.Rectangle, 
 	if h.SAM == nil {
 		features = h.neckNorm.Forward(h.neck.Apply(features))
 	}
+	coarse := h.decoder.Forward(h.prompts, features, prompt)
+
+	// The logits are enlarged to the encoder's square, cut from its padding, and resized to the view.
+	// All that is linear along each axis, so two small products do it, with no pass over the square.
 	square, content := h.layout(view)
-	return h.decoder.Forward(h.prompts, features, prompt).Resize(square).Crop(content).Resize(size)
+	spread := func(start, end, length int) tensor.Tensor {
+		return coarse.Device().Identity(coarse.Size(0)).Stretch(square).Narrow(1, start, end-start).Stretch(length)
+	}
+	down, across := spread(content.Min.Y, content.Max.Y, size.Y), spread(content.Min.X, content.Max.X, size.X)
+	return down.Transpose(0, 1).MatMul(coarse).MatMul(across)
 }
 
-// layout returns the size of the encoder's square, and the part of it that is not padding.
-func (h *MaskHead) layout(view image.Rectangle) (square image.Point, content image.Rectangle) {
+// layout returns the side of the encoder's square, and the part of it that is not padding.
+func (h *MaskHead) layout(view image.Rectangle) (square int, content image.Rectangle) {
 	if h.SAM != nil {
-		side := h.SAM.Letterbox.Size
-		return image.Pt(side, side), image.Rectangle{Max: h.SAM.Letterbox.Scaled(view.Size())}
+		return h.SAM.Letterbox.Size, image.Rectangle{Max: h.SAM.Letterbox.Scaled(view.Size())}
 	}
 	const side = 512 // fine enough that rounding the padding's edge moves no mask
 	all := image.Rect(0, 0, side, side)
-	return all.Max, geom.Of(view).In(h.model.Preprocessor.Frame(view)).OutOf(geom.Of(all)).Pixels(all)
+	return side, geom.Of(view).In(h.model.Preprocessor.Frame(view)).OutOf(geom.Of(all)).Pixels(all)
 }

@@ -3,7 +3,7 @@ package tensor
 import "image"
 
 var (
-	bilinear    = named("aten::upsample_bilinear2d")
+	linearly    = named("aten::upsample_linear1d")
 	bicubic     = named("aten::upsample_bicubic2d")
 	convolution = named("aten::conv2d")
 	greater     = named("aten::gt.Scalar")
@@ -23,19 +23,14 @@ func (t Tensor) Convolve(kernel Tensor) Tensor {
 	return t.apply(convolution, kernel, nil, []int{1, 1}, []int{margin, margin})
 }
 
-// Resize interpolates [height, width] bilinearly, between pixel centres.
-func (t Tensor) Resize(size image.Point) Tensor {
-	return t.Unsqueeze(0).Unsqueeze(0).apply(bilinear, []int{size.Y, size.X}, false).Reshape(size.Y, size.X)
+// Stretch interpolates each row of a matrix to a new length, linearly between pixel centres.
+func (t Tensor) Stretch(length int) Tensor {
+	return t.Unsqueeze(0).apply(linearly, []int{length}, false).Squeeze(0)
 }
 
 // ResizeCubic interpolates [batch, channels, height, width] bicubically, between pixel centres.
 func (t Tensor) ResizeCubic(size image.Point) Tensor {
 	return t.apply(bicubic, []int{size.Y, size.X}, false)
-}
-
-// Crop views a rectangle of [height, width].
-func (t Tensor) Crop(r image.Rectangle) Tensor {
-	return t.Narrow(0, r.Min.Y, r.Dy()).Narrow(1, r.Min.X, r.Dx())
 }
 
 // FromGray copies a whole grey image into a float32 tensor [height, width], with white as 1.

@@ -23,6 +23,12 @@ func (d *Device) Zeros(dtype DType, shape ...int) Tensor {
 	return d.result()
 }
 
+// Identity makes the float32 identity matrix.
+func (d *Device) Identity(size int) Tensor {
+	libtch.AtgEye(d.slot, int64(size), int32(Float32), d.index)
+	return d.result()
+}
+
 // Stored is an array in host memory, such as a weight in a mapped file.
 type Stored = safetensors.Entry
 

@@ -6,8 +6,9 @@ data:
   images: out/scenes/train/images
   encoder_size: 224
   val_share: 0.03
-train: {rank: 64, alpha: 64, lr: 1e-3, projector_lr: 4e-4, beta2: 0.99, batch_size: 16, group_size: 4, epochs: 4, micro_batch_tokens: 2048}
-switch: {}
+train: {rank: 64, alpha: 64, lr: 1e-3, projector_lr: 4e-4, beta2: 0.99, batch_size: 16, group_size: 4, micro_batch_tokens: 2048}
+switch:
+  train: {epochs: 8}
 proposal:
   data: {box_step: 0.1}
   train: {epochs: 5}
