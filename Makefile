@@ -8,7 +8,7 @@ with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
 # pip's wheels would otherwise load the system's C++ library first, which can be too old for conda-forge's torch.
 python = tools=$$(scripts/tools.sh python) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
 
-.PHONY: build test demo lint bench interop fixtures env
+.PHONY: build test demo lint bench compare interop fixtures env
 
 # Writes bin/fovea. The first build compiles gotch, which takes a few minutes.
 build:
@@ -31,6 +31,10 @@ bench: build | out/demo/adapters/seg
 # FAST is timed on the demo's adapters.
 out/demo/adapters/seg: | build
 	@bin/fovea demo
+
+# Trains FAST and a control on drawn scenes, then on COCO=folder if given, and compares their accuracy.
+compare: build
+	@$(with_libtorch) scripts/compare/run.sh $(COCO)
 
 # Checks that PEFT and Hugging Face datasets read what Fovea writes.
 interop: build

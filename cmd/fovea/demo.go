@@ -17,7 +17,7 @@ import (
 	"github.com/fovea-vlm/fovea/internal/model"
 )
 
-const demoScenes = "48"
+const demoScenes = "40"
 
 // demoPlan is sized to finish within a quarter of an hour on two cores.
 const demoPlan = `model: %q
@@ -29,12 +29,12 @@ data:
   val_share: 0.1
 train: {lr: 1e-3, projector_lr: 1e-4}
 switch:
-  data: {rows: 380, indirect_share: 0}
+  data: {rows: 320, indirect_share: 0}
 proposal:
-  data: {rows: 440, box_step: 0.1}
-  train: {generated_rows: 12}
+  data: {rows: 320, box_step: 0.1}
+  train: {generated_rows: 8}
 seg:
-  data: {rows: 160}
+  data: {rows: 120}
   train: {batch_size: 2, projector_lr: 0}
 `
 

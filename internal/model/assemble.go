@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/internal/hub"
@@ -25,7 +27,14 @@ import (
 )
 
 // settings are a JSON object that is passed on with few changes.
-type settings = map[string]any
+type settings map[string]any
+
+// UnmarshalJSON keeps numbers as they are written, since transformers refuses 1 where it wants 1.0.
+func (s *settings) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return decoder.Decode((*map[string]any)(s))
+}
 
 // An assembly is a LLaVA checkpoint in the making.
 type assembly struct {
@@ -116,7 +125,7 @@ func (a *assembly) addTower(dir string) error {
 	if err != nil {
 		return err
 	}
-	if inner, ok := config["vision_config"].(settings); ok { // beside a text encoder
+	if inner, ok := config["vision_config"].(map[string]any); ok { // beside a text encoder
 		inner["model_type"], config = fmt.Sprint(config["model_type"], "_vision_model"), inner
 	}
 	encoded, err := json.Marshal(config)
@@ -155,9 +164,9 @@ func (a *assembly) fitImageSize(preprocessor settings) (int, error) {
 		}
 		return stored, nil
 	}
-	crop, _ := preprocessor["crop_size"].(settings)
-	usual, _ := crop["height"].(float64)
-	size := cmp.Or(a.ImageSize, int(usual), stored)
+	crop, _ := preprocessor["crop_size"].(map[string]any)
+	usual, _ := strconv.Atoi(fmt.Sprint(crop["height"]))
+	size := cmp.Or(a.ImageSize, usual, stored)
 	if !nn.Plausible(size) || size%patch != 0 {
 		return 0, fmt.Errorf("the image size is %d, and must be a multiple of %d up to 4096", size, patch)
 	}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,9 @@ func TestAnAssembledModelSeesWhatItsEncoderDoesInTransformers(t *testing.T) {
 		out := filepath.Join(t.TempDir(), "model")
 		testkit.Check(Assemble(t.Context(), Parts{Vision: fixture.FAST("parts", tower), Text: fixture.FAST("parts", "llama")}, out, nil))
 		m := open(t, out)
+		if !bytes.Contains(m.config, []byte(`"attention_dropout": 0.0`)) {
+			t.Errorf("%s: a float has become a whole number in %s", tower, m.config)
+		}
 		testkit.Check(m.Place("auto", "float32"))
 		testkit.Check(m.Load(tensor.Decoding))
 		encoder := m.Base().Encoder(View{})

@@ -1,4 +1,4 @@
-# FAST and its control on drawn scenes. docs/measurements.md has the commands and the results.
+# FAST and its control on drawn scenes, for run.sh.
 model: out/scenes/base
 out: out/scenes/fast
 data:
@@ -13,5 +13,5 @@ proposal:
   data: {box_step: 0.1}
   train: {epochs: 5}
 seg:
-  train: {epochs: 1}
+  train: {epochs: 2, batch_size: 8, lr: 5e-4, projector_lr: 0, init_adapter: out/scenes/fast/adapters/proposal}
 direct: {}
