@@ -36,7 +36,7 @@ const (
 	Linear Schedule = "linear"
 )
 
-// NoSAM, as [Config.SAM], trains a new mask decoder on the base model's own image features.
+// NoSAM is the [Config.SAM] that trains a new mask decoder on the base model's own image features.
 const NoSAM = "none"
 
 // Recipe holds the settings that decide what is learned. A resumed run must have the same.
