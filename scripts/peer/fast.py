@@ -105,7 +105,8 @@ class Pipeline:
 
     def system_two(self, image: Image.Image, question: str) -> str:
         names, *clues = self.say("switch", [image], question, " " + OPENING).removeprefix(OPENING).split("\n")
-        whole, views, findings, crops = (0, 0, *image.size), [image], [], []
+        whole: Box = (0, 0, image.width, image.height)
+        views, findings, crops = [image], [], []
         purpose = f"To answer the question: {question}, "
         for name in names.strip(" .").split(", "):
             clue = next((clue for clue in clues if clue.startswith(f"The {name} ")), f"the {name}").rstrip(".")
