@@ -45,6 +45,9 @@ func (r *run) answerFrom(ctx context.Context, findings []protocol.Finding) error
 	for last := len(ask.Messages) - 1; errors.Is(err, infer.ErrTooLong); {
 		shorter, dropped := protocol.DropCloseUp(ask.Messages[last])
 		if !dropped {
+			r.note("The context has no room for the evidence, so the answer is from the image alone.")
+			ask.Messages = r.request.Messages
+			reply, err = r.call(ctx, AnswerStage, switchAdapter, ask)
 			break
 		}
 		r.note("The context has no room for every close-up, so some objects are given by their boxes alone.")

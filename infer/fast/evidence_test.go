@@ -172,3 +172,12 @@ func TestCloseUpsThatDoNotFitTheContextLeaveTheirBoxes(t *testing.T) {
 	same(t, "images and boxes", []int{strings.Count(prompt, "<image>"), strings.Count(prompt, "at location")}, []int{2, 3})
 	remarks(t, result, "no room for every close-up")
 }
+
+func TestARefusalTooLongForLaterPromptsStillEndsInAnAnswer(t *testing.T) {
+	model := scripted(refuses(strings.Repeat("ball ", 99)+"ball"), says("Red."))
+	model.mostText = 400
+	result := model.ask(t, Options{}, question)
+	same(t, "answer", result.Answer, "Red.")
+	same(t, "last prompt", model.requests[1].Messages[0].Text(), question)
+	same(t, "says why", strings.HasPrefix(result.Trace[1].Fallback, "The prompt did not fit"), true)
+}

@@ -87,6 +87,7 @@ type fake struct {
 	script    []line
 	stretches bool // where it would pad
 	lacks     []string
+	mostText  int // in a prompt, if not 0
 	mostViews int // that its context holds, if not 0
 	requests  []infer.Request
 	streamed  []string // what had reached the user as each call ended
@@ -106,6 +107,9 @@ func (f *fake) Frame(view image.Rectangle) chat.Box {
 }
 
 func (f *fake) Generate(_ context.Context, request infer.Request) (infer.Result, error) {
+	if f.mostText > 0 && len(request.Messages[0].Text()) > f.mostText {
+		return infer.Result{}, infer.ErrTooLong
+	}
 	if len(f.script) == 0 || f.script[0].adapter != request.Adapter {
 		return infer.Result{}, fmt.Errorf("call %d, to the %s adapter, is not in the script", len(f.requests)+1, request.Adapter)
 	}

@@ -2,6 +2,7 @@ package fast
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"slices"
@@ -58,7 +59,9 @@ func (r *run) call(ctx context.Context, stage Stage, adapter string, request inf
 	request.Adapter, request.Images = adapter, slices.Repeat(r.request.Images, len(shown))
 	started := time.Now()
 	reply, err := r.model.Generate(ctx, request)
-	if err != nil {
+	// A rambling refusal can overflow a later prompt. That counts as an empty reply, from which every search falls back.
+	unasked := errors.Is(err, infer.ErrTooLong) && adapter != switchAdapter
+	if err != nil && !unasked {
 		return infer.Result{}, fmt.Errorf("FAST's %s stage: %w", stage, err)
 	}
 	step := Step{Stage: stage, Adapter: adapter, View: r.whole, Reply: reply.Answer, Seconds: time.Since(started).Seconds()}
@@ -68,6 +71,9 @@ func (r *run) call(ctx context.Context, stage Stage, adapter string, request inf
 	respelled := protocol.Reframe(request.Messages, r.frame(step.View))
 	step.Prompt = transcribe(respelled[len(respelled)-1])
 	r.result.Trace = append(r.result.Trace, step)
+	if unasked {
+		r.fallBack("The prompt did not fit the context.")
+	}
 	r.timings.Prefill += reply.Timings.Prefill
 	r.timings.Decode += reply.Timings.Decode
 	return reply, nil
