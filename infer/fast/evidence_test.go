@@ -9,6 +9,7 @@ import (
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/geom"
 	"github.com/fovea-vlm/fovea/internal/protocol"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 var (
@@ -176,7 +177,7 @@ func TestCloseUpsThatDoNotFitTheContextLeaveTheirBoxes(t *testing.T) {
 func TestARefusalTooLongForLaterPromptsStillEndsInAnAnswer(t *testing.T) {
 	model := scripted(refuses(strings.Repeat("ball ", 99)+"ball"), says("Red."))
 	model.mostText = 400
-	result := model.ask(t, Options{}, question)
+	result := testkit.Must(testkit.Must(New(model, Options{})).Answer(t.Context(), infer.Ask(question, photo)))
 	same(t, "answer", result.Answer, "Red.")
 	same(t, "last prompt", model.requests[1].Messages[0].Text(), question)
 	same(t, "says why", strings.HasPrefix(result.Trace[1].Fallback, "The prompt did not fit"), true)
