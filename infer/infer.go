@@ -91,6 +91,22 @@ func (r Request) Check() error {
 	return nil
 }
 
+// CheckOneImage is [Request.Check] for a method that takes a question about one whole image.
+func (r Request) CheckOneImage() error {
+	shown := chat.ImageParts(r.Messages)
+	switch {
+	case len(r.Images) != 1:
+		return fmt.Errorf("it needs exactly one image, and the request has %d", len(r.Images))
+	case len(shown) != 1:
+		return fmt.Errorf("the conversation has %d image parts for 1 image", len(shown))
+	case shown[0] != chat.Part{Type: chat.ImagePart, Text: shown[0].Text}:
+		return errors.New("it needs the whole image, and not a crop or a close-up of it")
+	case r.Messages[len(r.Messages)-1].Role != chat.User:
+		return errors.New("the conversation must end with a turn of the user")
+	}
+	return r.Check()
+}
+
 // StopReason says why an answer ended.
 type StopReason string
 

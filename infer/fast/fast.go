@@ -84,8 +84,8 @@ func (p *Pipeline) Generate(ctx context.Context, request infer.Request) (infer.R
 // chooses System 1, and when every object is absent. Adapter, Opening and Guess are ignored.
 func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, error) {
 	started := time.Now()
-	if err := checkRequest(request); err != nil {
-		return Result{}, err
+	if err := request.CheckOneImage(); err != nil {
+		return Result{}, fmt.Errorf("FAST: %w", err)
 	}
 	r := newRun(p, request)
 	think := r.answer
@@ -99,19 +99,4 @@ func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, e
 	}
 	r.result.Timings, r.result.Seconds = r.timings, time.Since(started).Seconds()
 	return r.result, nil
-}
-
-func checkRequest(request infer.Request) error {
-	shown := chat.ImageParts(request.Messages)
-	switch {
-	case len(request.Images) != 1:
-		return fmt.Errorf("FAST needs exactly one image, and the request has %d", len(request.Images))
-	case len(shown) != 1:
-		return fmt.Errorf("the conversation has %d image parts for 1 image", len(shown))
-	case shown[0] != chat.Part{Type: chat.ImagePart, Text: shown[0].Text}:
-		return errors.New("FAST needs the whole image, and not a crop or a close-up of it")
-	case request.Messages[len(request.Messages)-1].Role != chat.User:
-		return errors.New("the conversation must end with a turn of the user")
-	}
-	return request.Check()
 }
