@@ -1,4 +1,5 @@
 // Package adapter reads and writes adapters: PEFT folders with a manifest of Fovea's beside the weights.
+// It also reads the LoRA folders of LLaVA's original code.
 package adapter
 
 import (
@@ -27,6 +28,9 @@ const (
 	OwnWeightsFile = "fovea.safetensors" // if it has modules that the base lacks, which PEFT has no place for
 )
 
+// LLaVAExtras is where LLaVA's original code saves what a LoRA run trained in full, such as the projector.
+const LLaVAExtras = "non_lora_trainables.bin"
+
 // Own starts the name of each weight in [OwnWeightsFile].
 const Own = "fovea"
 
@@ -36,6 +40,7 @@ func IsOwn(name string) bool { return strings.HasPrefix(name, Own+".") }
 const (
 	configFile   = "adapter_config.json"
 	manifestFile = "fovea.json"
+	torchFile    = "adapter_model.bin" // what older PEFT writes in place of WeightsFile
 	peftPrefix   = "base_model.model."
 )
 
@@ -58,6 +63,9 @@ type Adapter struct {
 	// Weights holds LoRA's matrices and the layers trained in full, under their names in
 	// transformers, and the adapter's own modules.
 	Weights map[string]safetensors.Entry
+	// FromLLaVA says that the folder has [LLaVAExtras]. Weights then includes those tensors, which
+	// Config does not list, and all the names are those of LLaVA's original code.
+	FromLLaVA bool
 }
 
 // Manifest records what an adapter is for and how it was prompted.
@@ -128,13 +136,15 @@ func Find(path string) ([]string, error) {
 	return found, nil
 }
 
-// CheckReplaceable returns an error if a folder holds anything but an adapter's own files.
+// CheckReplaceable returns an error if a folder holds anything but the files that [Adapter.Write] writes.
 func CheckReplaceable(dir string) error {
 	return staging.CheckReplaceable(dir, isAdapter, configFile, manifestFile, WeightsFile, OwnWeightsFile)
 }
 
-func isAdapter(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, configFile))
+func isAdapter(dir string) bool { return has(dir, configFile) }
+
+func has(dir, file string) bool {
+	_, err := os.Stat(filepath.Join(dir, file))
 	return err == nil
 }
 
@@ -147,11 +157,31 @@ func Read(dir string) (*Adapter, error) {
 	if err := a.readManifest(); err != nil {
 		return nil, err
 	}
-	err := a.readWeights(WeightsFile)
-	if m := a.Manifest; err == nil && m != nil && (m.Resampler != nil || m.MaskHead != nil) {
-		err = a.readWeights(OwnWeightsFile)
+	// A link whose target is gone must fail, or the adapter would run without its projector.
+	_, err := os.Lstat(filepath.Join(dir, LLaVAExtras))
+	a.FromLLaVA = err == nil
+	for _, file := range a.weightFiles() {
+		if err := a.readWeights(file); err != nil {
+			return nil, err
+		}
 	}
-	return a, err
+	return a, nil
+}
+
+// weightFiles returns the files to read. Where two have a tensor, the later wins, as in LLaVA's loader.
+func (a *Adapter) weightFiles() (files []string) {
+	if a.FromLLaVA {
+		files = append(files, LLaVAExtras)
+	}
+	if !has(a.Dir, WeightsFile) && has(a.Dir, torchFile) {
+		files = append(files, torchFile)
+	} else {
+		files = append(files, WeightsFile)
+	}
+	if m := a.Manifest; m != nil && (m.Resampler != nil || m.MaskHead != nil) {
+		files = append(files, OwnWeightsFile)
+	}
+	return files
 }
 
 func (a *Adapter) readWeights(file string) error {

@@ -29,7 +29,7 @@ func (d download) snapshot(ctx context.Context, available []string, out io.Write
 	if err != nil {
 		return err
 	}
-	sharded := lead == safetensors.IndexFile
+	sharded := safetensors.IsIndex(lead)
 	if sharded {
 		settings = append(settings, lead)
 	}

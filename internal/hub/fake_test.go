@@ -172,7 +172,9 @@ func (f *fakeHub) wantSnapshot(t *testing.T, dir string, names ...string) {
 	}
 }
 
-func isWeights(name string) bool { return strings.HasSuffix(name, ".safetensors") }
+func isWeights(name string) bool {
+	return strings.HasSuffix(name, ".safetensors") || strings.HasSuffix(name, ".bin")
+}
 
 func serve(w http.ResponseWriter, r *http.Request, content string) {
 	w.Header().Set("ETag", `"not-a-hash"`)

@@ -6,7 +6,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +24,9 @@ import (
 // Resolve returns the absolute path of a model's folder, given that folder or a name of the form
 // "owner/model" or "owner/model@revision". A folder wins over a name that is spelled the same.
 //
-// A named model's settings, tokenizer, chat template and safetensors weights are downloaded if
-// need be, with reports to progress, which may be nil. An interrupted download resumes.
+// A named model's settings, tokenizer, chat template and weights are downloaded if need be, with
+// reports to progress, which may be nil. An interrupted download resumes. PyTorch's .bin weights
+// are fetched only from a repository that has no safetensors.
 //
 // A complete snapshot in the cache is used with no network call, to keep start-up quick. So a
 // branch stays at the commit that is cached: name a newer commit to get it. Python fetches files
@@ -119,30 +119,29 @@ func (c *client) resolve(ctx context.Context, m model, progress io.Writer) (stri
 func (c *client) topUp(ctx context.Context, cache repoCache, m model) {
 	if files, err := c.list(ctx, m); err == nil {
 		d := download{client: c, cache: cache, repo: m.repo, commit: m.revision}
-		_ = d.snapshot(ctx, files.names, nil)
+		// The weights that are here will do, even if the repository has them in a better format.
+		otherWeights := cache.missing(m.revision, safetensors.LeadFiles())
+		names := slices.DeleteFunc(files.names, func(name string) bool { return slices.Contains(otherWeights, name) })
+		_ = d.snapshot(ctx, names, nil)
 	}
 }
 
 // chooseFiles picks from a repository's files the small ones that describe the model, and the one
 // that leads to its weights: the single file, or else the index of the shards.
 func chooseFiles(names []string) (settings []string, weights string, err error) {
-	var single, index string
+	hasTokenizerJSON := slices.Contains(names, "tokenizer.json")
 	for _, name := range names {
 		switch {
-		case name == safetensors.SingleFile:
-			single = name
-		case name == safetensors.IndexFile:
-			index = name
 		case strings.Contains(name, "/"), strings.Contains(name, ".index."):
-		case path.Ext(name) == ".json", path.Ext(name) == ".jinja":
+		case path.Ext(name) == ".json", path.Ext(name) == ".jinja",
+			!hasTokenizerJSON && (name == "tokenizer.model" || name == "merges.txt"):
 			settings = append(settings, name)
 		}
 	}
-	switch {
-	case single != "" || index != "":
-		return settings, cmp.Or(single, index), nil
-	case slices.ContainsFunc(names, func(name string) bool { return path.Ext(name) == ".bin" }):
-		return nil, "", safetensors.ErrPickled
+	for _, lead := range safetensors.LeadFiles() {
+		if slices.Contains(names, lead) {
+			return settings, lead, nil
+		}
 	}
-	return nil, "", fmt.Errorf("it has neither %s nor %s", safetensors.SingleFile, safetensors.IndexFile)
+	return nil, "", fmt.Errorf("it has neither %s", strings.Join(safetensors.LeadFiles(), " nor "))
 }

@@ -65,6 +65,49 @@ func TestOnlyNeededFilesAreFetched(t *testing.T) {
 	}
 }
 
+func TestOlderFormatsAreFetchedOnlyWhenNeeded(t *testing.T) {
+	for name, test := range map[string]struct{ needed, others []string }{
+		"shards": {
+			[]string{"1.bin", "2.bin", "pytorch_model.bin.index.json", "tokenizer.model"},
+			[]string{"mm_projector.bin", "training_args.bin"},
+		},
+		"one file": {
+			[]string{"pytorch_model.bin", "tokenizer.json"},
+			[]string{"merges.txt", "tf_model.h5", "tokenizer.model"},
+		},
+		"safetensors": {
+			[]string{"merges.txt", "model.safetensors", "tokenizer.model", "vocab.json"},
+			[]string{"pytorch_model.bin"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := map[string]string{}
+			for _, file := range append(test.needed, test.others...) {
+				files[file] = file
+				if strings.HasSuffix(file, ".index.json") {
+					files[file] = `{"weight_map": {"a": "1.bin", "b": "2.bin"}}`
+				}
+			}
+			f := newFakeHub(t, files)
+			f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), test.needed...)
+			f.takeRequests()
+			if testkit.Must(Resolve(t.Context(), testRepo, nil)); len(f.takeRequests()) > 0 {
+				t.Error("the network was used the second time")
+			}
+		})
+	}
+}
+
+func TestCachedBinWeightsAreNotFetchedAgainAsSafetensors(t *testing.T) {
+	const weights = "pytorch_model.bin"
+	f := newFakeHub(t, nil)
+	f.files[weights] = "older"
+	testkit.Check(writeFile(f.cache.blob(f.etag(weights)), f.files[weights]))
+	testkit.Check(f.cache.link(testCommit, weights, f.etag(weights)))
+	testkit.Check(f.cache.setRef("main", testCommit))
+	f.wantSnapshot(t, testkit.Must(Resolve(t.Context(), testRepo, nil)), "config.json", weights, "tokenizer.json")
+}
+
 func TestADeletedBlobIsFetchedAgain(t *testing.T) {
 	f := newFakeHub(t, nil)
 	testkit.Must(Resolve(t.Context(), testRepo, nil))
@@ -154,7 +197,7 @@ func TestRefusalsAreExplained(t *testing.T) {
 		{"owner/gated", nil, "gated: accept its terms"},
 		{"owner/busy", nil, "503 Service Unavailable (tried 5 times)"},
 		{testRepo + "@v9", nil, "no such branch"},
-		{testRepo, map[string]string{"pytorch_model.bin": ""}, "PyTorch .bin files"},
+		{testRepo, map[string]string{"mm_projector.bin": ""}, "nor pytorch_model.bin"},
 		{testRepo, map[string]string{"model.onnx": ""}, "neither model.safetensors"},
 		{testRepo, map[string]string{"model.safetensors.index.json": `{"weight_map": {"a": "../a"}}`}, "outside the model's folder"},
 		{testRepo, map[string]string{"model.safetensors.index.json": `{"weight_map": {"a": "gone"}}`}, "gone: the model has no such file"},

@@ -211,7 +211,7 @@ func TestOpenDirPrefersTheSingleFile(t *testing.T) {
 func TestOpenDirRefusals(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"has neither":                          {},
-		"PyTorch .bin files":                   {"pytorch_model.bin": ""},
+		"pytorch_model.bin: this is a Git LFS": {TorchSingleFile: "version 1\n"},
 		"names no tensor":                      {IndexFile: `{}`},
 		`"../one" is outside`:                  {IndexFile: `{"weight_map": {"a": "../one"}}`},
 		`"/one" is outside`:                    {IndexFile: `{"weight_map": {"a": "/one"}}`},

@@ -1,4 +1,5 @@
 // Package safetensors reads and writes the safetensors format, in single files or in shards.
+// It reads PyTorch's .bin files in the same way.
 //
 // Files are mapped into memory, so opening one reads only its header. The header is checked in
 // full; the values of the tensors are not.
@@ -9,10 +10,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fovea-vlm/fovea/internal/torchfile"
 )
 
 // Entry is one tensor.
@@ -33,17 +37,31 @@ type Set struct {
 	mappings [][]byte
 }
 
-// Open maps one file.
+// Open maps one file. A name that ends in .bin means a state dict from torch.save.
 func Open(path string) (*Set, error) {
 	mapping, err := mapFile(path)
 	if err != nil {
 		return nil, err
 	}
 	set := &Set{mappings: [][]byte{mapping}}
-	if set.entries, set.metadata, err = parse(mapping); err != nil {
+	if filepath.Ext(path) == ".bin" {
+		set.entries, err = parseTorch(mapping)
+	} else {
+		set.entries, set.metadata, err = parse(mapping)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), set.Close())
 	}
 	return set, nil
+}
+
+func parseTorch(file []byte) (map[string]Entry, error) {
+	tensors, err := torchfile.Parse(file)
+	entries := make(map[string]Entry, len(tensors))
+	for name, tensor := range tensors {
+		entries[name] = Entry(tensor)
+	}
+	return entries, err
 }
 
 func mapFile(path string) ([]byte, error) {
@@ -57,7 +75,7 @@ func mapFile(path string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder, not a safetensors file", path)
+		return nil, fmt.Errorf("%s is a folder, not a file of weights", path)
 	case info.Size() == 0:
 		return nil, fmt.Errorf("%s: the file is empty", path)
 	}

@@ -8,31 +8,40 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 )
 
-// A model's weights are in SingleFile, or else in the shards that IndexFile names.
+// A model's weights are in a single file, or else in the shards that an index names.
 const (
-	SingleFile = "model.safetensors"
-	IndexFile  = "model.safetensors.index.json"
+	SingleFile      = "model.safetensors"
+	IndexFile       = "model.safetensors.index.json"
+	TorchSingleFile = "pytorch_model.bin"
+	TorchIndexFile  = "pytorch_model.bin.index.json"
 )
 
-// ErrPickled marks a model whose only weights are in PyTorch's pickle format.
-var ErrPickled = errors.New("its weights are PyTorch .bin files, and only safetensors are read: " +
-	"convert them by loading the model in transformers and calling save_pretrained")
+// LeadFiles returns the files that can lead to a model's weights. The first that a model has wins,
+// as in transformers.
+func LeadFiles() []string {
+	return []string{SingleFile, IndexFile, TorchSingleFile, TorchIndexFile}
+}
+
+// IsIndex reports whether one of the [LeadFiles] names shards.
+func IsIndex(lead string) bool { return lead == IndexFile || lead == TorchIndexFile }
 
 // OpenDir maps the weights of a model folder in transformers' layout.
 func OpenDir(dir string) (*Set, error) {
-	index, err := readIndex(dir)
+	lead, err := findLead(dir)
 	if err != nil {
 		return nil, err
 	}
-	if index == nil {
-		return Open(filepath.Join(dir, SingleFile))
+	path := filepath.Join(dir, lead)
+	if !IsIndex(lead) {
+		return Open(path)
 	}
 	set := &Set{entries: map[string]Entry{}, metadata: map[string]string{}}
-	if err := set.addShards(dir, index); err != nil {
+	if err := set.addShards(path); err != nil {
 		return nil, errors.Join(err, set.Close())
 	}
 	return set, nil
@@ -40,14 +49,27 @@ func OpenDir(dir string) (*Set, error) {
 
 // WeightFiles returns the files that [OpenDir] would map, relative to dir. Shards need not exist.
 func WeightFiles(dir string) ([]string, error) {
-	index, err := readIndex(dir)
+	lead, err := findLead(dir)
 	if err != nil {
 		return nil, err
 	}
-	if index == nil {
-		return []string{SingleFile}, nil
+	if !IsIndex(lead) {
+		return []string{lead}, nil
 	}
-	return index.shards(), nil
+	index, err := readIndex(filepath.Join(dir, lead))
+	return index.shards(), err
+}
+
+func findLead(dir string) (string, error) {
+	for _, name := range LeadFiles() {
+		if _, err := os.Stat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			return name, err
+		}
+	}
+	if _, err := os.Stat(dir); err != nil {
+		return "", err
+	}
+	return "", fmt.Errorf("%s has neither %s", dir, strings.Join(LeadFiles(), " nor "))
 }
 
 // shardIndex maps each tensor's name to its file.
@@ -57,16 +79,9 @@ func (index shardIndex) shards() []string {
 	return slices.Compact(slices.Sorted(maps.Values(index)))
 }
 
-// readIndex returns nil if the folder has a single file, which transformers prefers too.
-func readIndex(dir string) (shardIndex, error) {
-	if _, err := os.Stat(filepath.Join(dir, SingleFile)); !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	path := filepath.Join(dir, IndexFile)
+func readIndex(path string) (shardIndex, error) {
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, explainNoWeights(dir)
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 
@@ -88,22 +103,14 @@ func readIndex(dir string) (shardIndex, error) {
 	return file.WeightMap, nil
 }
 
-func explainNoWeights(dir string) error {
-	files, err := os.ReadDir(dir)
+// addShards maps every shard, and requires each tensor to be just where the index says.
+func (s *Set) addShards(indexPath string) error {
+	index, err := readIndex(indexPath)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(files, func(file os.DirEntry) bool { return filepath.Ext(file.Name()) == ".bin" }) {
-		return fmt.Errorf("%s has no %s: %w", dir, SingleFile, ErrPickled)
-	}
-	return fmt.Errorf("%s has neither %s nor %s", dir, SingleFile, IndexFile)
-}
-
-// addShards maps every shard, and requires each tensor to be just where the index says.
-func (s *Set) addShards(dir string, index shardIndex) error {
-	indexPath := filepath.Join(dir, IndexFile)
 	for _, file := range index.shards() {
-		shard, err := Open(filepath.Join(dir, file))
+		shard, err := Open(filepath.Join(filepath.Dir(indexPath), file))
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s names a shard that is missing: %w", indexPath, err)
 		} else if err != nil {
