@@ -13,6 +13,8 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from scripts.peer import fast, seg, smolvlm
+from scripts.peer.cofft import Options, Reasoner
+from scripts.peer.cofft_model import Chat
 from scripts.peer.smolvlm import Row
 
 
@@ -114,13 +116,32 @@ def system_2(options: argparse.Namespace) -> Row:
     return time_answer(options, lambda pipeline, image: pipeline.system_two(image, options.question))
 
 
+def cofft(options: argparse.Namespace) -> Row:
+    """Run CoFFT on given candidates, so that both sides decode the same tokens."""
+    model, processor = smolvlm.load(options.model, getattr(torch, options.dtype))
+    replay, image = json.loads(options.replay.read_text()), Image.open(options.image).convert("RGB")
+
+    def render(text: str) -> str:
+        messages = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": text}]}]
+        return str(processor.apply_chat_template(messages, add_generation_prompt=True))
+
+    chat = Chat(model, processor, render, processor.tokenizer.eos_token_id)
+    with torch.inference_mode():
+        started = time.perf_counter()
+        reasoner = Reasoner(chat, image, options.question, Options.from_json(replay["options"]))
+        steps = reasoner.run(replay["steps"])
+        if answer := replay.get("answer_token_ids"):
+            reasoner.replay_answer(replay.get("cue_token_ids") or [], answer)
+    return {"seconds": time.perf_counter() - started, "steps": steps}
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (start, train, train_seg, decode, system_1, system_2)}
+    jobs = {job.__name__: job for job in (start, train, train_seg, decode, system_1, system_2, cofft)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     for name in ("--model", "--dtype", "--question", "--sam"):
         parser.add_argument(name)
-    for name in ("--adapter", "--data", "--image"):
+    for name in ("--adapter", "--data", "--image", "--replay"):
         parser.add_argument(name, type=Path)
     for name in ("--rank", "--batch-size", "--max-tokens", "--workers"):
         parser.add_argument(name, type=int)
