@@ -18,6 +18,8 @@ type addedToken struct {
 	RStrip     bool   `json:"rstrip"`      // swallows the white space after it
 	Normalized bool   `json:"normalized"`  // found after normalization
 	Special    bool   `json:"special"`     // a control token
+
+	verbatim bool // Content is normalized already
 }
 
 // addedTokens groups the added tokens by where they are looked for.
@@ -31,7 +33,7 @@ type addedTokens struct {
 func newAddedTokens(tokens []addedToken, normalize normalizer, vocab *vocabulary) (addedTokens, error) {
 	added := addedTokens{matcher{}, matcher{}, matcher{}}
 	for _, token := range tokens {
-		if token.Normalized {
+		if token.Normalized && !token.verbatim {
 			// Once normalized, markup and plain text can no longer be told apart.
 			if token.Special && len(normalize) > 0 {
 				return added, unsupported("special token %s with normalized", token.Content)

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +22,29 @@ type modelFile struct {
 	IgnoreMerges            bool             `json:"ignore_merges"`
 	Vocab                   map[string]int32 `json:"vocab"`
 	Merges                  []mergeRule      `json:"merges"`
+
+	ranks []int32 // of each merge, where some may tie; otherwise a merge's rank is its index
+}
+
+// parseMerges reads merges.txt.
+func (f *modelFile) parseMerges(data []byte) error {
+	for line := range strings.Lines(string(data)) {
+		if strings.HasPrefix(line, "#version") {
+			continue
+		}
+		tokens := strings.Fields(line)
+		if len(tokens) == 0 {
+			continue
+		}
+		if len(tokens) != 2 {
+			return fmt.Errorf("the line %q is not two tokens", line)
+		}
+		f.Merges = append(f.Merges, mergeRule(tokens))
+	}
+	if len(f.Merges) == 0 {
+		return errors.New("there are no merges")
+	}
+	return nil
 }
 
 // mergeRule is two tokens, stored as ["a", "b"] or, in older files, as "a b".
@@ -74,7 +98,11 @@ func newBPE(f *modelFile, vocab *vocabulary) (*bpe, error) {
 		fuseUnknown:  f.FuseUnk,
 		ignoreMerges: f.IgnoreMerges,
 	}
-	for rank, rule := range f.Merges {
+	for i, rule := range f.Merges {
+		rank := int32(i)
+		if f.ranks != nil {
+			rank = f.ranks[i]
+		}
 		left, hasLeft := vocab.ids[rule[0]]
 		right, hasRight := vocab.ids[rule[1]]
 		id, hasResult := vocab.ids[rule[0]+rule[1]]
@@ -82,7 +110,7 @@ func newBPE(f *modelFile, vocab *vocabulary) (*bpe, error) {
 			return nil, fmt.Errorf("merge %q needs a token that is not in the vocabulary", rule)
 		}
 		if !vocab.control[id] {
-			m.merges[pair{left, right}] = merge{int32(rank), id}
+			m.merges[pair{left, right}] = merge{rank, id}
 		}
 	}
 	if f.UnkToken != "" {

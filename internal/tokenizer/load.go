@@ -3,29 +3,22 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Load reads the tokenizer of a model folder, from tokenizer.json and tokenizer_config.json. Its
-// ids are those that the model's processor gives in transformers 5.
+// Load reads the tokenizer of a model folder, from tokenizer_config.json and the first of:
+//
+//   - tokenizer.json, with the ids that the model's processor gives in transformers 5
+//   - tokenizer.model, with the ids that SentencePiece gives the text between added tokens
+//   - vocab.json and merges.txt, for Qwen2Tokenizer
 func Load(dir string) (*Tokenizer, error) {
-	var (
-		settings config
-		f        file
-	)
-	if err := readFile(filepath.Join(dir, "tokenizer_config.json"), settings.parse); err != nil {
+	f, err := folder(dir).readTokenizer()
+	if err != nil {
 		return nil, err
 	}
-	if err := readFile(filepath.Join(dir, "tokenizer.json"), f.parse); err != nil {
-		return nil, err
-	}
-	settings.apply(&f)
 	t, err := f.build()
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer in %s: %w", dir, err)
@@ -42,23 +35,12 @@ func Parse(data []byte) (*Tokenizer, error) {
 	return f.build()
 }
 
-func readFile(path string, parse func([]byte) error) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := parse(data); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
 // unsupported returns the error for a setting that is not implemented.
 func unsupported(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), errors.ErrUnsupported)
 }
 
-// file is tokenizer.json.
+// file is tokenizer.json, which the other formats are translated into.
 type file struct {
 	Truncation   any          `json:"truncation"`
 	Padding      any          `json:"padding"`
@@ -157,47 +139,4 @@ func (s *stage) flatten() []*stage {
 		stages = append(stages, inner.flatten()...)
 	}
 	return stages
-}
-
-// config is the part of tokenizer_config.json that changes ids.
-//
-// The "legacy" setting is not among them. LlavaProcessor runs tokenizer.json as it stands, so
-// LLaVA-1.5 has a space token after <image> although its config says legacy is false.
-type config struct {
-	TokenizerClass     string               `json:"tokenizer_class"`
-	ProcessorClass     string               `json:"processor_class"`
-	AddPrefixSpace     bool                 `json:"add_prefix_space"`
-	SplitSpecialTokens bool                 `json:"split_special_tokens"`
-	AddedTokens        map[int32]addedToken `json:"added_tokens_decoder"`
-}
-
-func (c *config) parse(data []byte) error {
-	if err := json.Unmarshal(data, c); err != nil {
-		return err
-	}
-	if c.SplitSpecialTokens {
-		return unsupported("split_special_tokens")
-	}
-	return nil
-}
-
-// apply makes the changes that transformers makes when it loads f.
-func (c *config) apply(f *file) {
-	f.Truncation, f.Padding = nil, nil
-
-	// GPT2Tokenizer keeps only the file's vocabulary and merges. SmolVLM so loses its Digits
-	// stage, which shows where a run of white space comes before a number.
-	if c.ProcessorClass == "Idefics3Processor" && strings.HasPrefix(c.TokenizerClass, "GPT2Tokenizer") {
-		byteLevel := &stage{Type: "ByteLevel", AddPrefixSpace: &c.AddPrefixSpace}
-		f.Normalizer, f.PreTokenizer, f.Decoder = nil, byteLevel, byteLevel
-	}
-
-	f.AddedTokens = slices.DeleteFunc(f.AddedTokens, func(token addedToken) bool {
-		_, overridden := c.AddedTokens[token.ID]
-		return overridden
-	})
-	for id, token := range c.AddedTokens {
-		token.ID = id
-		f.AddedTokens = append(f.AddedTokens, token)
-	}
 }

@@ -32,7 +32,8 @@ func TestPipelines(t *testing.T) {
 	}
 }
 
-var families = []string{"llava", "smolvlm"}
+// families have tokenizers that give text back unchanged. Qwen's composes accents.
+var families = []string{"llava", "smolvlm", "internvl", "llava-original", "internvl-original"}
 
 func modelDir(family string) string {
 	return filepath.Join("..", "..", "testdata", "models", family)

@@ -1,4 +1,5 @@
-// Package tokenizer runs the byte-pair tokenizers that Hugging Face stores in tokenizer.json.
+// Package tokenizer runs the byte-pair tokenizers that Hugging Face stores in tokenizer.json,
+// and those of SentencePiece.
 //
 // Text passes through four stages: added tokens are cut out, the rest is normalized and split
 // into words, and each word is merged into tokens. The ids are those of the Python tokenizers
