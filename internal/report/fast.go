@@ -1,7 +1,6 @@
 package report
 
 import (
-	"errors"
 	"image"
 	"io"
 	"slices"
@@ -25,8 +24,8 @@ type fastStory struct {
 
 // WriteFAST writes the page for FAST's answer to a question about an image.
 func WriteFAST(w io.Writer, img image.Image, question string, result fast.Result) error {
-	if img == nil || img.Bounds().Empty() {
-		return errors.New("the report's image has no pixels")
+	if err := checkImage(img); err != nil {
+		return err
 	}
 	regions := searchedRegions(result)
 	story := fastStory{

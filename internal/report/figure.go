@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"html/template"
 	"image"
@@ -38,6 +39,8 @@ type figure struct {
 	Rings       []ring
 	Outlines    []string // SVG paths
 	Labels      []label
+	Heat        *heatMap
+	Shared      bool // it shows the page's one copy of the image, and has no pixels of its own
 
 	window image.Rectangle // the view
 	pixels image.Image     // of the view, at full resolution
@@ -58,6 +61,18 @@ type label struct {
 func newFigure(img image.Image, view geom.Box, keep *mask.Mask, side int) *figure {
 	window := view.Pixels(boundsOf(img))
 	return &figure{View: geom.Of(window), window: window, pixels: picture.Cut(img, &view, keep), side: side}
+}
+
+// sharedFigure is a view of the image that a page stores once, with the "photo" template.
+func sharedFigure(view geom.Box, description string) *figure {
+	return &figure{Description: description, View: view, Shared: true}
+}
+
+func checkImage(img image.Image) error {
+	if img == nil || img.Bounds().Empty() {
+		return errors.New("the report's image has no pixels")
+	}
+	return nil
 }
 
 func boundsOf(img image.Image) image.Rectangle { return image.Rectangle{Max: img.Bounds().Size()} }
@@ -117,5 +132,9 @@ func (f *figure) Source() (template.URL, error) {
 	opaque := imaging.Overlay(imaging.New(width, height, color.White), scaled, image.Point{}, 1)
 	var file bytes.Buffer
 	err := jpeg.Encode(&file, opaque, &jpeg.Options{Quality: jpegQuality})
-	return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(file.Bytes())), err
+	return dataURL("image/jpeg", file.Bytes()), err
+}
+
+func dataURL(mediaType string, file []byte) template.URL {
+	return template.URL("data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(file))
 }

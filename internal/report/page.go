@@ -24,7 +24,7 @@ type page struct {
 // layoutOf returns the frame, filled with a method's template and styles.
 func layoutOf(method string) *template.Template {
 	return template.Must(template.New("page.html").
-		Funcs(template.FuncMap{"duration": duration, "percent": percent}).
+		Funcs(template.FuncMap{"duration": duration, "percent": percent, "flops": flops}).
 		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles("page", "figure", method) }}).
 		ParseFS(assets, "assets/page.html", "assets/parts.html", "assets/"+method+".html"))
 }
@@ -57,4 +57,13 @@ func percent(probability float64) string {
 		return ">99%"
 	}
 	return fmt.Sprintf("%.0f%%", 100*probability)
+}
+
+// flops writes a count of operations with a metric prefix.
+func flops(count float64) string {
+	prefixes := []string{"", "k", "M", "G", "T", "P", "E"}
+	for count >= 999.5 && len(prefixes) > 1 {
+		count, prefixes = count/1000, prefixes[1:]
+	}
+	return fmt.Sprintf("%.3g %sFLOPs", count, prefixes[0])
 }
