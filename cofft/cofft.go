@@ -70,8 +70,8 @@ func (p *Pipeline) task(request infer.Request) Task {
 	o := p.options
 	task := Task{
 		Request: request, Instruction: o.Instruction, Opening: o.Opening, Description: o.Description,
-		Samples: o.Samples, SampleTokens: o.Foresight * o.StepTokens,
-		ChainTokens: o.MaxSteps*o.StepTokens + answerReserve + answerTokens(request),
+		Samples: o.Samples, SampleTokens: max(o.Foresight*o.StepTokens, answerTokens(request)),
+		ChainTokens: o.MaxSteps*o.StepTokens + answerReserve,
 	}
 	if o.readsAttention() {
 		task.Layers = o.Layers

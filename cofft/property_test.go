@@ -95,7 +95,7 @@ func TestNothingThatAModelWritesTakesARunBeyondItsTask(t *testing.T) {
 			room:   answerReserve + rapid.IntRange(1, 40).Draw(t, "room"),
 		}
 		request := infer.Ask(question, photo)
-		request.MaxTokens = rapid.IntRange(1, o.Foresight*o.StepTokens).Draw(t, "answer tokens")
+		request.MaxTokens = rapid.IntRange(1, 300).Draw(t, "answer tokens")
 		result, err := model.answerTo(request, func(options *Options) { *options = o })
 		if err != nil {
 			t.Fatal(err)

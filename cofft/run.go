@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/geom"
@@ -108,7 +109,7 @@ func (r *run) foresee() (step Step, chosen *draft, err error) {
 func (r *run) commit(step *Step, chosen *draft) {
 	tokens, endsTurn := chosen.firstStep()
 	step.Text = strings.TrimSpace(r.Text(tokens))
-	repeats := slices.ContainsFunc(r.result.Steps, func(earlier Step) bool { return gist(earlier.Text) == gist(step.Text) })
+	repeats := r.repeats(step.Text)
 	if !repeats {
 		r.extend(tokens, chosen.logProbs[:len(tokens)])
 	}
@@ -130,10 +131,16 @@ func (r *run) extend(tokens []int, logProbs []float64) {
 	r.result.TokenIDs, r.result.LogProbs = append(r.result.TokenIDs, tokens...), append(r.result.LogProbs, logProbs...)
 }
 
-var numbering = regexp.MustCompile(`^\W*(step\s*\d+\W*|\d+[.)]\s+)`)
+var numbering = regexp.MustCompile(`^[\s*#]*(step\s*\d+[\s*:.)]*|\d+[.)]\s+)`)
 
 // gist is a step's text without its number or its case.
 func gist(text string) string { return numbering.ReplaceAllString(strings.ToLower(text), "") }
+
+// repeats reports whether a step says what an earlier one did. A bare heading or a lone bracket says nothing.
+func (r *run) repeats(text string) bool {
+	return strings.ContainsFunc(gist(text), func(c rune) bool { return unicode.In(c, unicode.Letter, unicode.Number) }) &&
+		slices.ContainsFunc(r.result.Steps, func(earlier Step) bool { return gist(earlier.Text) == gist(text) })
+}
 
 // refocus is lines 23 to 36.
 func (r *run) refocus(step *Step) error {

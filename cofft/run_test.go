@@ -48,6 +48,23 @@ func TestEachWayToStop(t *testing.T) {
 	}
 }
 
+func TestDifferentStepsAreNoRepeat(t *testing.T) {
+	for name, model := range map[string]*fake{
+		"Chinese":  says("Step 1: 猫在左边\n", "Step 2: 狗在右边\n", done),
+		"headings": says("**Step 1:**\n", "a\n", "**Step 2:**\n", "b\n", done),
+		"a sign":   says("Step 1: -5\n", "Step 2: 5\n", done),
+		"LaTeX":    says("\\[\n", "x=1\n", "\\]\n", "\\[\n", "y=2\n", done),
+	} {
+		same(t, name, model.answer().StopReason, Complete)
+	}
+}
+
+func TestTheLastCallKeepsToTheTask(t *testing.T) {
+	if _, err := says(marker, strings.Repeat("x|", 100)).answerTo(infer.Ask(question, photo), func(o *Options) { o.Foresight = 1 }); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAFullContextStillLeavesRoomForAnAnswer(t *testing.T) {
 	model := says("a|\n", "b|c|d", strings.Repeat("x|", 99))
 	model.room = answerReserve + 3

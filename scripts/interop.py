@@ -21,7 +21,7 @@ from peft import PeftModel
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from scripts.fixtures import models
+from scripts.fixtures import families, models
 from scripts.peer import smolvlm
 
 TOLERANCE = 1e-4
@@ -66,26 +66,33 @@ def check(adapter: Path, image: Path, question: str, inputs: Any) -> None:
 def check_tiny_models(work: Path) -> None:
     data, (image, turns) = work / "data", models.ROWS[0]
     fovea(
-        "dataset", "import", "--source", f"llava={models.PARITY}/chat.jsonl", "--images", models.PARITY, "--out", data
+        "dataset",
+        "import",
+        "--source",
+        f"llava={families.PARITY}/chat.jsonl",
+        "--images",
+        families.PARITY,
+        "--out",
+        data,
     )
     rows = datasets.load_dataset(str(data), split="train", cache_dir=str(work / "cache"))
     if len(rows) != len(models.ROWS) or rows[0]["images"][0].size != models.IMAGE_SIZES[str(image)]:
         sys.exit("datasets does not read the rows as they were written")
     print(f"datasets opens {len(rows)} rows")
-    for family in (models.LLaVA(), models.SmolVLM()):
+    for family in (kind() for kind in families.FAMILIES):
         run, settings = work / family.name, ("--steps", 10, "--lr", 1e-2, "--projector-lr", 1e-2)
-        fovea("train", "sft", "--model", models.MODELS / family.name, "--data", data, "--out", run, *settings)
-        check(run / "adapter", models.PARITY / str(image), turns[0], family.encode(image, turns[:1]))
+        fovea("train", "sft", "--model", families.MODELS / family.name, "--data", data, "--out", run, *settings)
+        check(run / "adapter", families.PARITY / str(image), turns[0], family.encode(image, turns[:1]))
 
 
 def check_assembled_models(work: Path) -> None:
     """Align each kind of assembled model, and have transformers and PEFT load both it and the adapter."""
-    image, question = models.PARITY / "wide.png", "What is this?"
+    image, question = families.PARITY / "wide.png", "What is this?"
     for tower in ("clip", "siglip", "dinov2"):
         base, run, parts = work / tower, work / f"{tower}-run", Path("testdata/fast/parts")
         fovea("model", "assemble", "--vision", parts / tower, "--text", parts / "llama", "--out", base)
         fovea("train", "align", "--model", base, "--data", work / "data", "--out", run, "--steps", 10, "--lr", 3e-2)
-        text = f"<|im_start|>{models.VICUNA_SYSTEM} USER: <image>\n{question} ASSISTANT:"
+        text = f"<|im_start|>{families.VICUNA_SYSTEM} USER: <image>\n{question} ASSISTANT:"
         processor = AutoProcessor.from_pretrained(base)
         inputs = processor(text=text, images=[Image.open(image)], add_special_tokens=False, return_tensors="pt")
         check(run / "adapter", image, question, inputs)

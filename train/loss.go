@@ -33,7 +33,7 @@ func (t *trainer) forward(p loadedPack, images []tensor.Tensor, dropout float64)
 	v, in := *t.variant, p.input
 	v.Changes.Dropout = dropout
 	for i, features := range images {
-		in.Images = append(in.Images, model.Features{Tensor: features, CloseUp: p.views[i].CloseUp})
+		in.Images = append(in.Images, model.Features{Tensor: features, View: p.views[i].View})
 	}
 	return v.Device.Compute(func() tensor.Tensor {
 		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), in).Rows(p.supervised)

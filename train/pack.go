@@ -45,7 +45,7 @@ func newRow(s *sample, v *model.Variant, known *[]view) (row, error) {
 	r := row{sample: s, Prompt: rendered, keys: slices.Clone(rendered.IDs[:len(rendered.IDs)-1]), maskToken: v.Prompts.AddedToken()}
 	tiles := rendered.Tiles
 	for i, shown := range s.views {
-		count := grids[i].Rows*grids[i].Cols + 1
+		count := grids[i].Rows*grids[i].Cols + 1 // of its spans
 		r.places, tiles = append(r.places, slices.Collect(prompt.Indices(tiles[:count]))), tiles[count:]
 		number := placeIn(known, shown)
 		for _, at := range r.places[i] {
@@ -97,7 +97,7 @@ func growTrees(rows []row, budget int) [][]row {
 	size, limit := 0, 0
 	for i, r := range rows {
 		if i > 0 {
-			r.shared = commonPrefix(rows[i-1].keys, r.keys)
+			r.shared = prompt.CommonPrefix(rows[i-1].keys, r.keys)
 		}
 		if size += len(r.keys) - r.shared; size > limit {
 			r.shared, size, limit = 0, len(r.keys), max(budget, len(r.keys)+budget/4)
@@ -116,14 +116,6 @@ func treeSize(rows []row) int {
 	return size
 }
 
-func commonPrefix(a, b []int) int {
-	n := 0
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
 // add appends a tree.
 func (p *pack) add(rows []row) {
 	start, size := len(p.input.IDs), treeSize(rows)
@@ -134,7 +126,7 @@ func (p *pack) add(rows []row) {
 		for depth, id := range r.IDs[r.shared:len(r.keys)] {
 			path = append(path, len(tree.Depths))
 			tree.Depths = append(tree.Depths, r.shared+depth)
-			p.input.IDs = append(p.input.IDs, id)
+			p.input.IDs, p.input.Positions = append(p.input.IDs, id), append(p.input.Positions, r.Positions[r.shared+depth])
 		}
 		for _, token := range path {
 			tree.Ends[token] = len(tree.Depths)

@@ -21,7 +21,7 @@ func TestEveryTargetSeesJustItsOwnRow(t *testing.T) {
 		for _, ids := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, 2), 2, 9), 1, 12).Draw(t, "rows") {
 			first := rapid.IntRange(1, len(ids)-1).Draw(t, "first target")
 			r := row{sample: &sample{}, keys: ids[:len(ids)-1]}
-			r.Prompt = prompt.Prompt{IDs: ids, Supervised: []prompt.Span{{Start: first, End: len(ids)}}}
+			r.Prompt = prompt.Prompt{IDs: ids, Positions: make([][3]int, len(ids)), Supervised: []prompt.Span{{Start: first, End: len(ids)}}}
 			rows, bySample[r.sample] = append(rows, r), r
 		}
 		var p pack

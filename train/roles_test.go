@@ -72,7 +72,8 @@ func TestRowsWithCloseUpsShareJustWhatTheySeeAlike(t *testing.T) {
 			testkit.Check(s.check(tr.variant, c.MaxLength))
 			tr.corpus.train = append(tr.corpus.train, s)
 		}
-		checkSharing(t, tr)
+		// These two have gradients of about 3, where 1e-6 is only four steps of a float32.
+		checkSharing(t, tr, family == "qwen" || family == "internvl")
 	})
 }
 

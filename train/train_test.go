@@ -109,10 +109,11 @@ func started(t *testing.T, c Config) *trainer {
 }
 
 func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
-	fixture.EachFamily(t, func(t *testing.T, family string) { checkSharing(t, started(t, referenceRun(t, family))) })
+	fixture.EachFamily(t, func(t *testing.T, family string) { checkSharing(t, started(t, referenceRun(t, family)), false) })
 }
 
-func checkSharing(t *testing.T, tr *trainer) {
+// checkSharing holds gradients to 1e-6, or if relative to 1e-6 of the largest.
+func checkSharing(t *testing.T, tr *trainer, relative bool) {
 	gradients := func(batchSize int) (all []float32, tokens int) {
 		for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize)) {
 			tokens += len(p.input.IDs)
@@ -130,7 +131,11 @@ func checkSharing(t *testing.T, tr *trainer) {
 	}
 	separate, separateTokens := gradients(1)
 	shared, sharedTokens := gradients(len(tr.corpus.train))
-	testkit.Near(t, "gradients", shared, separate, 1e-6)
+	unit := 1.0
+	if relative {
+		unit = float64(max(slices.Max(separate), -slices.Min(separate)))
+	}
+	testkit.Near(t, "gradients", shared, separate, 1e-6*unit)
 	if slices.Max(separate) < 1e-2 || sharedTokens > separateTokens*2/3 {
 		t.Errorf("the largest gradient is %v, and sharing left %d of %d tokens", slices.Max(separate), sharedTokens, separateTokens)
 	}

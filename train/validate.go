@@ -109,7 +109,7 @@ func (v *validator) scoreBoxes(ctx context.Context, s *sample, p loadedPack, ima
 	}
 	var features []model.Features
 	for _, shown := range s.views[:len(grids)] {
-		features = append(features, model.Features{Tensor: images[slices.IndexFunc(p.views, shown.sameAs)], CloseUp: shown.CloseUp})
+		features = append(features, model.Features{Tensor: images[slices.IndexFunc(p.views, shown.sameAs)], View: shown.View})
 	}
 	request := infer.Request{MaxTokens: s.targets + protocol.BoxTokens, Guess: protocol.GuessBoxes}
 	reply, _ := generate.Answer(ctx, v.variant, model.InputOf(asked, features), request)

@@ -148,7 +148,7 @@ func (w workplace) learnByHeart(family string) {
 
 // LLaVA pads its views and draws on SAM's features. SmolVLM stretches them and draws on its own.
 func TestAdaptersThatKnowTheirScenesGiveTheWholeChain(t *testing.T) {
-	fixture.EachFamily(t, func(t *testing.T, family string) {
+	fixture.Each(t, []string{"llava", "smolvlm"}, func(t *testing.T, family string) {
 		t.Parallel()
 		w := workplace{t, t.TempDir()}
 		w.learnByHeart(family)

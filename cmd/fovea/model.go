@@ -11,8 +11,8 @@ import (
 )
 
 func newModelCommand() *cobra.Command {
-	assemble := newAssembleCommand()
-	return group(&cobra.Command{Use: "model", Short: "Make base models", Example: assemble.Example}, assemble)
+	inspect := newInspectCommand()
+	return group(&cobra.Command{Use: "model", Short: "Inspect and make base models", Example: inspect.Example}, inspect, newAssembleCommand())
 }
 
 func newAssembleCommand() *cobra.Command {

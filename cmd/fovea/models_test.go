@@ -18,6 +18,7 @@ func TestModelScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("LLAVA", fixture.Model("llava"))
 			env.Setenv("SMOLVLM", fixture.Model("smolvlm"))
+			env.Setenv("MODELS", fixture.Model(""))
 			env.Setenv("PARITY", fixture.Parity())
 			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, "cache"))
 			env.Setenv("HF_HUB_OFFLINE", "1")

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"image"
@@ -16,11 +17,14 @@ import (
 
 // Generate answers a request directly, in one pass.
 func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Result, error) {
-	started, d := time.Now(), e.model.Device
+	started := time.Now()
 	if err := request.Check(); err != nil {
 		return infer.Result{}, err
 	}
-	v, err := e.choose(request.Adapter)
+	r := e.take()
+	defer r.busy.Add(-1)
+	d := r.model.Device
+	v, err := r.choose(request.Adapter)
 	if err != nil {
 		return infer.Result{}, err
 	}
@@ -39,7 +43,7 @@ func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Res
 		d.Infer(func() {
 			features := make([]model.Features, len(views))
 			for i, view := range views {
-				features[i] = model.Features{Tensor: e.seen.features(d, sights[i]), CloseUp: view.CloseUp}
+				features[i] = model.Features{Tensor: e.seen.features(d, sights[i]), View: view}
 			}
 			result, maskStates = generate.Answer(ctx, v, model.InputOf(rendered, features), request)
 		})
@@ -66,10 +70,14 @@ func render(v *model.Variant, request infer.Request) (prompt.Prompt, []model.Vie
 		return prompt.Prompt{}, nil, err
 	}
 	rendered, err := v.Prompts.Inference(v.Layout(request.Messages, views))
-	if room := v.Decoder.Context; err == nil && len(rendered.IDs) >= room {
-		err = fmt.Errorf("%w: it has %d tokens, and the model's context holds %d with the answer", infer.ErrTooLong, len(rendered.IDs), room)
+	return rendered, views, cmp.Or(err, checkRoom(v, len(rendered.IDs)))
+}
+
+func checkRoom(v *model.Variant, tokens int) error {
+	if room := v.Decoder.Context; tokens >= room {
+		return fmt.Errorf("%w: it has %d tokens, and the model's context holds %d with the answer", infer.ErrTooLong, tokens, room)
 	}
-	return rendered, views, err
+	return nil
 }
 
 // drawMasks turns the hidden states before [SEG] into masks on a view, and pastes them into its source's pixels.

@@ -25,11 +25,24 @@ func (r *run) answer(ctx context.Context) error {
 		r.conclude(reply, held...)
 		return nil
 	}
+	if r.options.CoFFT != nil {
+		return r.answerByCoFFT(ctx)
+	}
 	findings, err := r.gatherEvidence(ctx, reply.Answer)
 	if err != nil {
 		return err
 	}
 	return r.answerFrom(ctx, findings)
+}
+
+func (r *run) answerByCoFFT(ctx context.Context) error {
+	ask := r.askForAnswer(r.request.Messages)
+	ask.Adapter, ask.Images = infer.Base, r.request.Images
+	reasoned, err := r.options.CoFFT.Answer(ctx, ask)
+	r.result.CoFFT = &reasoned
+	r.spend(reasoned.Timings)
+	r.conclude(reasoned.Result)
+	return err
 }
 
 // answerFrom is equation 7: the answer, from the image, the question and the chain of evidence.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/fovea-vlm/fovea/cofft"
 )
 
 // System is a way of thinking.
@@ -57,6 +59,8 @@ type Options struct {
 	Segment bool
 	// ForceMask makes the seg adapter give a mask whenever it is asked for one, as in LISA's evaluation.
 	ForceMask bool
+	// CoFFT, if set, is System 2 for a question that asks for no mask. It runs on the base model.
+	CoFFT *cofft.Pipeline
 }
 
 // Check returns an error if the options make no sense.

@@ -2,6 +2,7 @@ package fast
 
 import (
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/cofft"
 	"github.com/fovea-vlm/fovea/infer"
 )
 
@@ -19,6 +20,9 @@ type Result struct {
 	// Mask answers a request to segment, unless the object is absent. MaskPNG is the same as a picture.
 	Mask    *chat.Mask `json:"mask,omitempty"`
 	MaskPNG []byte     `json:"mask_png,omitempty"`
+
+	// CoFFT is how System 2 reasoned, where [Options] make it CoFFT.
+	CoFFT *cofft.Result `json:"cofft,omitempty"`
 
 	Trace   []Step   `json:"trace"`
 	Notes   []string `json:"notes"`

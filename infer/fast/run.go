@@ -74,9 +74,13 @@ func (r *run) call(ctx context.Context, stage Stage, adapter string, request inf
 	if unasked {
 		r.fallBack("The prompt did not fit the context.")
 	}
-	r.timings.Prefill += reply.Timings.Prefill
-	r.timings.Decode += reply.Timings.Decode
+	r.spend(reply.Timings)
 	return reply, nil
+}
+
+func (r *run) spend(timings infer.Timings) {
+	r.timings.Prefill += timings.Prefill
+	r.timings.Decode += timings.Decode
 }
 
 func (r *run) frame(view geom.Box) geom.Box { return r.model.Frame(view.Pixels(r.bounds)) }

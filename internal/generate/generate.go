@@ -1,4 +1,4 @@
-// Package generate decodes one answer on a device, for the engine and for validation in training.
+// Package generate decodes on a device: one answer, for the engine and for validation in training, or the samples of a [Thread].
 package generate
 
 import (

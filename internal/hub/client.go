@@ -17,6 +17,7 @@ const (
 
 // client makes requests to one Hub.
 type client struct {
+	settingsOnly bool // it fetches no weights
 	endpoint     string
 	token        string
 	cacheDir     string

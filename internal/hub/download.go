@@ -33,7 +33,7 @@ func (d download) snapshot(ctx context.Context, available []string, out io.Write
 	if sharded {
 		settings = append(settings, lead)
 	}
-	if err := d.files(ctx, settings, nil); err != nil {
+	if err := d.files(ctx, settings, nil); err != nil || d.client.settingsOnly {
 		return err
 	}
 	weights := []string{lead}

@@ -32,6 +32,15 @@ import (
 // branch stays at the commit that is cached: name a newer commit to get it. Python fetches files
 // one at a time, so its snapshots are compared with the Hub's listing once, if that can be had.
 func Resolve(ctx context.Context, nameOrDir string, progress io.Writer) (dir string, err error) {
+	return resolve(ctx, nameOrDir, progress, false)
+}
+
+// ResolveSettings is [Resolve] without the weights.
+func ResolveSettings(ctx context.Context, nameOrDir string) (dir string, err error) {
+	return resolve(ctx, nameOrDir, nil, true)
+}
+
+func resolve(ctx context.Context, nameOrDir string, progress io.Writer, settingsOnly bool) (dir string, err error) {
 	info, err := os.Stat(nameOrDir)
 	switch {
 	case err == nil && info.IsDir():
@@ -51,6 +60,7 @@ func Resolve(ctx context.Context, nameOrDir string, progress io.Writer) (dir str
 	if err != nil {
 		return "", err
 	}
+	c.settingsOnly = settingsOnly
 	if dir, err = c.resolve(ctx, m, progress); err != nil {
 		return "", fmt.Errorf("model %s: %w", nameOrDir, err)
 	}

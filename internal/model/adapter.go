@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ func (m *Model) Fit(ctx context.Context, a *adapter.Adapter, samName string, pro
 	title := fmt.Sprintf("the adapter in %s does not fit %s", a.Dir, m.Name)
 	if a.Manifest != nil && a.Manifest.Base.Fingerprint != m.Fingerprint() {
 		return nil, fmt.Errorf("%s: it was trained on %s, with other weights", title, a.Manifest.Base.Name)
+	}
+	if a.FromLLaVA {
+		m.respellTargets(a)
 	}
 	v := m.Base()
 	changes, own := map[string]tensor.Stored{}, map[string]tensor.Stored{}
@@ -54,6 +58,20 @@ func (m *Model) Fit(ctx context.Context, a *adapter.Adapter, samName string, pro
 		return nil, fmt.Errorf("%s: it changes no layer", title)
 	}
 	return v, problems.Report(title, found)
+}
+
+// respellTargets says what LLaVA's own trainer leaves unsaid: LoRA is on the decoder alone, and the projector is trained in full.
+func (m *Model) respellTargets(a *adapter.Adapter) {
+	names := a.Config.Targets.Names
+	for i, name := range names {
+		names[i] = regexp.QuoteMeta(name)
+	}
+	if names != nil {
+		a.Config.Targets = adapter.Targets{Pattern: fmt.Sprintf(`%s\..*\.(%s)`, regexp.QuoteMeta(m.family.decoder), strings.Join(names, "|"))}
+	}
+	if _, has := a.Weights["model.mm_projector.0.weight"]; has {
+		a.Config.TrainedInFull = m.projectorModule()
+	}
 }
 
 func mismatches(weights map[string]tensor.Stored, shapes map[string][]int) (found []error) {
@@ -116,12 +134,18 @@ func (m *Model) adapterShapes(a *adapter.Adapter) (map[string][]int, error) {
 		names[i] = linear.Name
 	}
 	targets, err := a.Config.Targets.Select(names)
+	trainedInFull := func(name string) bool {
+		return slices.ContainsFunc(a.Config.TrainedInFull, func(module string) bool { return strings.Contains("."+name+".", "."+module+".") })
+	}
 	shapes := map[string][]int{}
+	for _, p := range m.projectorNorms() {
+		if trainedInFull(p.Name) {
+			shapes[p.Name] = p.StoredShape()
+		}
+	}
 	for _, l := range linears {
 		has := func(ending string) bool { return a.Weights[l.Name+ending].Data != nil }
-		inFull := slices.ContainsFunc(a.Config.TrainedInFull, func(module string) bool {
-			return strings.Contains("."+l.Name+".", "."+module+".")
-		})
+		inFull := trainedInFull(l.Name)
 		if slices.Contains(targets, l.Name) && !inFull || has(adapter.Down) || has(adapter.Up) {
 			shapes[l.Name+adapter.Down] = []int{a.Config.Rank, l.In}
 			shapes[l.Name+adapter.Up] = []int{l.Out, a.Config.Rank}
@@ -136,10 +160,18 @@ func (m *Model) adapterShapes(a *adapter.Adapter) (map[string][]int, error) {
 	return shapes, err
 }
 
+func (m *Model) projectorNorms() []*nn.Param {
+	_, projector, _ := m.parts()
+	return projector.Params()
+}
+
 // Attach gives a variant its adapter's weights, which are on the device, by name.
 func (v *Variant) Attach(tensors map[string]tensor.Tensor) {
 	v.own.Attach(tensors)
-	v.Changes.Patches = map[*nn.Linear]nn.Patch{}
+	v.Changes.Patches, v.Changes.Params = map[*nn.Linear]nn.Patch{}, map[*nn.Param]tensor.Tensor{}
+	for _, p := range v.projectorNorms() {
+		v.Changes.Params[p] = tensors[p.Name]
+	}
 	for _, l := range v.weights.Linears() {
 		v.Changes.Patches[l] = nn.Patch{
 			Down: tensors[l.Name+adapter.Down], Up: tensors[l.Name+adapter.Up], Scale: v.adapter.Config.Scale(),

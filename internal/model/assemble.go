@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -42,7 +43,7 @@ type assembly struct {
 	weights   map[string]tensor.Stored // under the published LLaVA's names
 	config    settings
 	files     map[string]any // the JSON files, by name
-	opened    []*safetensors.Set
+	opened    checkpoint
 	tower     visionConfig
 	textWidth int
 }
@@ -64,11 +65,7 @@ func Assemble(ctx context.Context, parts Parts, out string, progress io.Writer) 
 		"vision_feature_layer": -2, "projector_hidden_act": "gelu",
 	}}
 	a.files = map[string]any{"config.json": a.config}
-	defer func() {
-		for _, set := range a.opened {
-			set.Close()
-		}
-	}()
+	defer a.opened.close()
 	for i, add := range []func(dir string) error{a.addTower, a.addDecoder} {
 		name := []string{a.Vision, a.Text}[i]
 		dir, err := hub.Resolve(ctx, name, progress)
@@ -103,20 +100,32 @@ func (a *assembly) write(ctx context.Context, dir string) error {
 
 // take adds the tensors of a checkpoint whose names start with a prefix.
 func (a *assembly) take(dir, prefix, module string) error {
-	set, err := safetensors.OpenDir(dir)
+	tensors, err := a.opened.keep(safetensors.OpenDir(dir))
 	if err != nil {
 		return err
 	}
-	a.opened = append(a.opened, set)
-	if !slices.ContainsFunc(set.Names(), func(name string) bool { return strings.HasPrefix(name, prefix) }) {
-		prefix = ""
-	}
-	for _, name := range set.Names() {
-		if strings.HasPrefix(name, prefix) {
-			a.weights[module+"."+name], _ = set.Get(name)
-		}
+	for name, stored := range within(tensors, prefix) {
+		a.weights[module+"."+name] = stored
 	}
 	return nil
+}
+
+// within keeps the tensors whose names start with a prefix, unless none does.
+func within(tensors map[string]tensor.Stored, prefix string) map[string]tensor.Stored {
+	kept := maps.Clone(tensors)
+	if maps.DeleteFunc(kept, func(name string, _ tensor.Stored) bool { return !strings.HasPrefix(name, prefix) }); len(kept) == 0 {
+		return tensors
+	}
+	return kept
+}
+
+// towerSettings returns an image encoder's own config, which may lie beside that of a text encoder.
+func towerSettings(config settings) settings {
+	if inner, ok := config["vision_config"].(map[string]any); ok {
+		inner["model_type"] = fmt.Sprint(config["model_type"], "_vision_model")
+		return inner
+	}
+	return config
 }
 
 func (a *assembly) addTower(dir string) error {
@@ -125,9 +134,7 @@ func (a *assembly) addTower(dir string) error {
 	if err != nil {
 		return err
 	}
-	if inner, ok := config["vision_config"].(map[string]any); ok { // beside a text encoder
-		inner["model_type"], config = fmt.Sprint(config["model_type"], "_vision_model"), inner
-	}
+	config = towerSettings(config)
 	encoded, err := json.Marshal(config)
 	if err != nil {
 		return err
@@ -140,9 +147,10 @@ func (a *assembly) addTower(dir string) error {
 		return err
 	}
 	size, err := a.fitImageSize(preprocessor)
+	side := size / max(int(a.tower.PatchSize), 1)
 	config["image_size"] = size
 	a.config["vision_config"], a.config["vision_feature_select_strategy"] = config, kind.features
-	a.config["image_seq_length"] = (size / max(a.tower.PatchSize, 1)) * (size / max(a.tower.PatchSize, 1))
+	a.config["image_seq_length"] = side * side
 	a.files["preprocessor_config.json"] = settings{
 		"image_processor_type": "LlavaImageProcessor", "processor_class": "LlavaProcessor", "do_pad": true, "resample": 3,
 		"size": settings{"shortest_edge": size}, "crop_size": settings{"height": size, "width": size},
@@ -157,7 +165,7 @@ func (a *assembly) addTower(dir string) error {
 
 // fitImageSize returns the size that the encoder will see. DINOv2 is by default run at its preprocessor's, not at the one it is stored for.
 func (a *assembly) fitImageSize(preprocessor settings) (int, error) {
-	stored, patch := a.tower.ImageSize, max(a.tower.PatchSize, 1)
+	stored, patch := int(a.tower.ImageSize), max(int(a.tower.PatchSize), 1)
 	if a.tower.Type != "dinov2" {
 		if a.ImageSize != 0 && a.ImageSize != stored {
 			return 0, fmt.Errorf("it takes images of %d pixels only", stored)
@@ -192,15 +200,16 @@ func (a *assembly) resizePositions(side int) error {
 
 func (a *assembly) addDecoder(dir string) error {
 	var config, vocabulary, tokenizerConfig settings
-	sizes := llamaDefaults
+	var text json.RawMessage
 	err := cmp.Or(
-		jsonfile.Read(filepath.Join(dir, "config.json"), &config), jsonfile.Read(filepath.Join(dir, "config.json"), &sizes),
+		jsonfile.Read(filepath.Join(dir, "config.json"), &config), jsonfile.Read(filepath.Join(dir, "config.json"), &text),
 		jsonfile.Read(filepath.Join(dir, "tokenizer.json"), &vocabulary), jsonfile.Read(filepath.Join(dir, "tokenizer_config.json"), &tokenizerConfig),
 	)
 	if err != nil {
 		return err
 	}
-	if _, err := sizes.decoder(); err != nil {
+	sizes, err := readDecoder(text, "llama")
+	if err != nil {
 		return fmt.Errorf("%w; the language model must be a Llama", err)
 	}
 	tokens, err := tokenizer.Load(dir)

@@ -18,7 +18,7 @@ func TestAnAssembledModelSeesWhatItsEncoderDoesInTransformers(t *testing.T) {
 	for tower, want := range fixture.Floats(fixture.FAST("towers.safetensors")) {
 		out := filepath.Join(t.TempDir(), "model")
 		testkit.Check(Assemble(t.Context(), Parts{Vision: fixture.FAST("parts", tower), Text: fixture.FAST("parts", "llama")}, out, nil))
-		m := open(t, out)
+		m := opened(t, out)
 		if !bytes.Contains(m.config, []byte(`"attention_dropout": 0.0`)) {
 			t.Errorf("%s: a float has become a whole number in %s", tower, m.config)
 		}

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,85 +18,41 @@ func unimplemented(key string, value any) error {
 	return fmt.Errorf("%s = %v is not implemented", key, value)
 }
 
-// llamaConfig is transformers' LlamaConfig.
-type llamaConfig struct {
-	Type          string         `json:"model_type"`
-	Vocabulary    int            `json:"vocab_size"`
-	Width         int            `json:"hidden_size"`
-	MLPWidth      int            `json:"intermediate_size"`
-	Layers        int            `json:"num_hidden_layers"`
-	Heads         int            `json:"num_attention_heads"`
-	KVHeads       int            `json:"num_key_value_heads"`
-	HeadSize      int            `json:"head_dim"`
-	Context       int            `json:"max_position_embeddings"`
-	Activation    string         `json:"hidden_act"`
-	NormEps       float64        `json:"rms_norm_eps"`
-	RopeTheta     float64        `json:"rope_theta"`
-	Rope          ropeParameters `json:"rope_parameters"`
-	RopeScaling   ropeParameters `json:"rope_scaling"`
-	AttentionBias bool           `json:"attention_bias"`
-	MLPBias       bool           `json:"mlp_bias"`
-	Dropout       float64        `json:"attention_dropout"`
-	TiedHead      bool           `json:"tie_word_embeddings"`
-}
+// squareSide is the side of a square, written as one number or as two that are equal.
+type squareSide int
 
-type ropeParameters struct {
-	Type    string  `json:"rope_type"`
-	OldType string  `json:"type"`
-	Theta   float64 `json:"rope_theta"`
-}
-
-// llamaDefaults are what transformers assumes for keys that a config leaves out.
-var llamaDefaults = llamaConfig{
-	Type: "llama", Vocabulary: 32000, Width: 4096, MLPWidth: 11008, Layers: 32, Heads: 32,
-	Context: 2048, Activation: "silu", NormEps: 1e-6, RopeTheta: 10000,
-}
-
-func (c llamaConfig) decoder() (DecoderConfig, error) {
-	rope := cmp.Or(c.RopeScaling.Type, c.RopeScaling.OldType, c.Rope.Type, c.Rope.OldType, "default")
-	kvHeads := cmp.Or(c.KVHeads, c.Heads)
-	switch {
-	case c.Type != "llama":
-		return DecoderConfig{}, unimplemented("text_config.model_type", c.Type)
-	case c.Activation != "silu":
-		return DecoderConfig{}, unimplemented("text_config.hidden_act", c.Activation)
-	case rope != "default":
-		return DecoderConfig{}, unimplemented("text_config's rope_type", rope)
-	case c.Dropout != 0:
-		return DecoderConfig{}, unimplemented("text_config.attention_dropout", c.Dropout)
-	case !nn.Plausible(c.Layers, c.Heads, kvHeads, cmp.Or(c.HeadSize, c.Width/max(c.Heads, 1))) || c.Heads%kvHeads != 0:
-		return DecoderConfig{}, errors.New("text_config's layer and head counts do not describe a model")
+func (s *squareSide) UnmarshalJSON(data []byte) error {
+	if both := []int{}; json.Unmarshal(data, &both) == nil && len(both) == 2 && both[0] == both[1] {
+		*s = squareSide(both[0])
+		return nil
 	}
-	return DecoderConfig{
-		Vocabulary: c.Vocabulary, Width: c.Width, MLPWidth: c.MLPWidth, Layers: c.Layers,
-		Heads: c.Heads, KVHeads: kvHeads, HeadSize: cmp.Or(c.HeadSize, c.Width/c.Heads), Context: c.Context,
-		NormEps: c.NormEps, RopeTheta: cmp.Or(c.Rope.Theta, c.RopeTheta),
-		AttentionBias: c.AttentionBias, MLPBias: c.MLPBias, TiedHead: c.TiedHead,
-	}, nil
+	return json.Unmarshal(data, (*int)(s))
 }
+
+var errNoTower = errors.New("vision_config's sizes do not describe a model")
 
 // visionConfig is what transformers' configs of vision transformers have in common.
 type visionConfig struct {
-	Type       string  `json:"model_type"`
-	ImageSize  int     `json:"image_size"`
-	PatchSize  int     `json:"patch_size"`
-	Width      int     `json:"hidden_size"`
-	MLPWidth   int     `json:"intermediate_size"`
-	Layers     int     `json:"num_hidden_layers"`
-	Heads      int     `json:"num_attention_heads"`
-	Activation string  `json:"hidden_act"`
-	NormEps    float64 `json:"layer_norm_eps"`
-	MLPRatio   float64 `json:"mlp_ratio"` // DINOv2's, in place of MLPWidth
-	SwiGLU     bool    `json:"use_swiglu_ffn"`
+	Type       string     `json:"model_type"`
+	ImageSize  squareSide `json:"image_size"`
+	PatchSize  squareSide `json:"patch_size"`
+	Width      int        `json:"hidden_size"`
+	MLPWidth   int        `json:"intermediate_size"`
+	Layers     int        `json:"num_hidden_layers"`
+	Heads      int        `json:"num_attention_heads"`
+	Activation string     `json:"hidden_act"`
+	NormEps    float64    `json:"layer_norm_eps"`
+	MLPRatio   float64    `json:"mlp_ratio"` // DINOv2's, in place of MLPWidth
+	SwiGLU     bool       `json:"use_swiglu_ffn"`
 }
 
 func (c visionConfig) vit() (vitConfig, error) {
-	if !nn.Plausible(c.ImageSize, c.PatchSize, c.Layers, c.Heads) || c.Width%c.Heads != 0 {
-		return vitConfig{}, errors.New("vision_config's sizes do not describe a model")
+	if !nn.Plausible(int(c.ImageSize), int(c.PatchSize), c.Layers, c.Heads) || c.Width%c.Heads != 0 {
+		return vitConfig{}, errNoTower
 	}
 	act, err := activationNamed("vision_config.hidden_act", c.Activation)
 	return vitConfig{
-		imageSize: c.ImageSize, patchSize: c.PatchSize, width: c.Width, mlpWidth: c.MLPWidth,
+		imageSize: int(c.ImageSize), patchSize: int(c.PatchSize), width: c.Width, mlpWidth: c.MLPWidth,
 		heads: c.Heads, layers: c.Layers, normEps: c.NormEps, activation: act, names: clipNames,
 	}, err
 }
@@ -108,6 +63,8 @@ func activationNamed(key, name string) (activation, error) {
 		return tensor.Tensor.GELU, nil
 	case "gelu_pytorch_tanh", "gelu_new":
 		return tensor.Tensor.TanhGELU, nil
+	case "silu":
+		return tensor.Tensor.SiLU, nil
 	case "quick_gelu":
 		return tensor.Tensor.QuickGELU, nil
 	}

@@ -7,11 +7,13 @@ import (
 
 // DecoderConfig is all that differs between the families' language models.
 type DecoderConfig struct {
-	Vocabulary, Width, MLPWidth, Layers int
-	Heads, KVHeads, HeadSize            int
-	Context                             int // the longest sequence it was made for
-	NormEps, RopeTheta                  float64
-	AttentionBias, MLPBias, TiedHead    bool
+	nn.CacheShape
+	Type                                   string // transformers' model_type
+	Vocabulary, Width, MLPWidth            int
+	Context                                int // the longest sequence it was made for
+	NormEps, RopeTheta                     float64
+	RopeSections                           []int // of M-RoPE; nil for plain RoPE
+	QKVBias, OutputBias, MLPBias, TiedHead bool
 }
 
 // Decoder is the language model of every family.
@@ -35,7 +37,7 @@ func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
 	d := &Decoder{
 		DecoderConfig: c,
 		embedding:     w.Table("embed_tokens", c.Vocabulary, c.Width),
-		rotary:        nn.NewRotary(c.HeadSize, c.RopeTheta),
+		rotary:        nn.NewRotary(c.HeadSize, c.RopeTheta, c.RopeSections...),
 		norm:          w.RMSNorm("norm", c.Width, c.NormEps),
 	}
 	for i := range c.Layers {
@@ -44,10 +46,10 @@ func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
 		attention.Skip("rotary_emb")
 		d.layers = append(d.layers, decoderLayer{
 			attentionNorm: layer.RMSNorm("input_layernorm", c.Width, c.NormEps),
-			query:         attention.Linear("q_proj", c.Width, c.Heads*c.HeadSize, c.AttentionBias),
-			key:           attention.Linear("k_proj", c.Width, c.KVHeads*c.HeadSize, c.AttentionBias),
-			value:         attention.Linear("v_proj", c.Width, c.KVHeads*c.HeadSize, c.AttentionBias),
-			output:        attention.Linear("o_proj", c.Heads*c.HeadSize, c.Width, c.AttentionBias),
+			query:         attention.Linear("q_proj", c.Width, c.Heads*c.HeadSize, c.QKVBias),
+			key:           attention.Linear("k_proj", c.Width, c.KVHeads*c.HeadSize, c.QKVBias),
+			value:         attention.Linear("v_proj", c.Width, c.KVHeads*c.HeadSize, c.QKVBias),
+			output:        attention.Linear("o_proj", c.Heads*c.HeadSize, c.Width, c.OutputBias),
 			mlpNorm:       layer.RMSNorm("post_attention_layernorm", c.Width, c.NormEps),
 			gate:          mlp.Linear("gate_proj", c.Width, c.MLPWidth, c.MLPBias),
 			up:            mlp.Linear("up_proj", c.Width, c.MLPWidth, c.MLPBias),
@@ -62,11 +64,11 @@ func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
 	return d
 }
 
-// Forward turns embeddings [tokens, width] into hidden states of the same shape.
-func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.Tensor) tensor.Tensor {
+// Forward turns embeddings [tokens, width] into hidden states of the same shape, through the first layers.
+func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.Tensor, positions []nn.Position, layers int) tensor.Tensor {
 	tokens := x.Size(0)
-	rotation := d.rotary.At(x.Device(), attention.Positions(tokens), x.DType())
-	return d.norm.Forward(tensor.Chain(x, d.Layers, func(i int, x tensor.Tensor) tensor.Tensor {
+	rotation := d.rotary.At(x.Device(), positions, x.DType())
+	return d.norm.Forward(tensor.Chain(x, layers, func(i int, x tensor.Tensor) tensor.Tensor {
 		layer := &d.layers[i]
 
 		h := layer.attentionNorm.Forward(x)

@@ -28,7 +28,9 @@ func InResampler(name string) bool { return strings.HasPrefix(name, resamplerMod
 func InMaskHead(name string) bool { return strings.HasPrefix(name, maskModule+".") }
 
 // InTower reports whether a weight belongs to the image encoder.
-func (m *Model) InTower(name string) bool { return strings.HasPrefix(name, m.family.tower+".") }
+func (m *Model) InTower(name string) bool {
+	return strings.HasPrefix(name, m.family.tower+".") && !strings.HasPrefix(name, m.family.projector+".")
+}
 
 // Stamp records in an adapter its role, and that it belongs to this model with its present preprocessing.
 func (m *Model) Stamp(a *adapter.Adapter, role string) {
@@ -71,9 +73,14 @@ func zeros(rows, columns int) tensor.Stored {
 // AddProjector gives an adapter a copy of the projector to train, unless it has one.
 func (m *Model) AddProjector(a *adapter.Adapter) {
 	if _, projector, _ := m.parts(); len(a.Config.TrainedInFull) == 0 {
-		a.Config.TrainedInFull = []string{strings.TrimPrefix(m.family.projector, "model.")}
+		a.Config.TrainedInFull = m.projectorModule()
 		maps.Copy(a.Weights, projector.Bound())
 	}
+}
+
+// projectorModule names the projector as PEFT's modules_to_save does.
+func (m *Model) projectorModule() []string {
+	return []string{strings.TrimPrefix(m.family.projector, "model.")}
 }
 
 // SetResampler gives a stamped adapter a new resampler, or none for nil.

@@ -1,9 +1,8 @@
 package model
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/internal/picture"
@@ -26,27 +25,21 @@ type family struct {
 	bind func(m *Model, config []byte) error
 }
 
-var families = []*family{&llava, &smolVLM}
+var families = []*family{&llava, &llavaNeXT, &qwen, &internVL, &smolVLM}
 
-func findFamily(config []byte) (*family, error) {
-	var c struct {
-		Type         string `json:"model_type"`
-		Quantization any    `json:"quantization_config"`
-	}
-	if err := json.Unmarshal(config, &c); err != nil {
-		return nil, err
-	}
-	if c.Quantization != nil {
-		return nil, errors.New("quantized checkpoints (quantization_config) are not implemented")
-	}
+func familyOf(modelType string) (*family, error) {
 	var known []string
 	for _, f := range families {
-		if f.modelType == c.Type {
+		if f.modelType == modelType {
 			return f, nil
 		}
-		known = append(known, fmt.Sprintf("%s (%q)", f.name, f.modelType))
+		types := strconv.Quote(f.modelType)
+		if f == &internVL {
+			types += " or " + strconv.Quote(originalInternVL)
+		}
+		known = append(known, fmt.Sprintf("%s (%s)", f.name, types))
 	}
-	return nil, fmt.Errorf("model_type %q is not supported; Fovea runs %s", c.Type, strings.Join(known, " and "))
+	return nil, fmt.Errorf("model_type %q is not supported; Fovea runs %s", modelType, strings.Join(known, ", "))
 }
 
 func (f *family) rename(name string) string {

@@ -3,13 +3,14 @@ package model
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/prompt"
 )
 
-// llava is LLaVA-1.5 in transformers' layout: CLIP, a two-layer projector and Vicuna.
+// llava is LLaVA-1.5: CLIP, a two-layer projector and Vicuna.
 // [Assemble] makes others like it, with SigLIP or DINOv2 and any Llama.
 var llava = family{
 	name:      "LLaVA-1.5",
@@ -18,40 +19,57 @@ var llava = family{
 	tower:     "model.vision_tower",
 	projector: "model.multi_modal_projector",
 	decoder:   "model.language_model",
-	renames: [][2]string{
+	renames: slices.Concat(originalLLaVANames, [][2]string{
 		{"language_model.lm_head.", "lm_head."},
 		{"language_model.model.", "model.language_model."},
 		{"multi_modal_projector.", "model.multi_modal_projector."},
 		{"vision_tower.", "model.vision_tower."},
 		{"model.vision_tower.vision_model.", "model.vision_tower."},
-	},
+	}),
 	preprocessor: picture.LoadLLaVA,
-	bind:         bindLLaVA,
+	bind:         func(m *Model, config []byte) error { return bindLLaVA(m, config, "llama") },
 }
 
-func bindLLaVA(m *Model, config []byte) error {
+// llavaNeXT adds a grid of tiles, whose rows end in a learned newline, and may have Mistral for its decoder.
+var llavaNeXT = family{
+	name:         "LLaVA-NeXT",
+	modelType:    "llava_next",
+	template:     prompt.VicunaV1,
+	tower:        llava.tower,
+	projector:    llava.projector,
+	decoder:      llava.decoder,
+	renames:      slices.Concat(llava.renames, [][2]string{{"image_newline", "model.image_newline"}}),
+	preprocessor: picture.LoadLLaVANeXT,
+	bind: func(m *Model, config []byte) error {
+		if err := bindLLaVA(m, config, "llama", "mistral"); err != nil {
+			return err
+		}
+		if m.newline = m.weights.Param("model.image_newline", m.Decoder.Width); m.Decoder.Type == "mistral" {
+			m.template = prompt.Mistral
+		}
+		return nil
+	},
+}
+
+func bindLLaVA(m *Model, config []byte, decoders ...string) error {
 	c := struct {
-		Text          llamaConfig     `json:"text_config"`
+		Text          json.RawMessage `json:"text_config"`
 		Vision        json.RawMessage `json:"vision_config"`
 		FeatureLayer  int             `json:"vision_feature_layer"`
 		Features      string          `json:"vision_feature_select_strategy"`
 		Activation    string          `json:"projector_hidden_act"`
 		ProjectorBias bool            `json:"multimodal_projector_bias"`
 		TiedHead      bool            `json:"tie_word_embeddings"`
-		OriginalTower string          `json:"mm_vision_tower"`
 	}{
-		Text: llamaDefaults, Vision: []byte("{}"),
+		Vision:       []byte("{}"),
 		FeatureLayer: -2, Features: "default", Activation: "gelu", ProjectorBias: true,
 	}
 	if err := json.Unmarshal(config, &c); err != nil {
 		return err
 	}
-	if c.OriginalTower != "" {
-		return errors.New("this is LLaVA's original layout; use transformers', such as llava-hf/llava-1.5-7b-hf")
-	}
 	tower, mlp, decoder := m.parts()
-	c.Text.TiedHead = c.Text.TiedHead || c.TiedHead
-	text, textErr := c.Text.decoder()
+	text, textErr := readDecoder(c.Text, decoders...)
+	text.TiedHead = text.TiedHead || c.TiedHead
 	vision, visionErr := llavaTower(c.Vision, c.FeatureLayer, c.Features, tower)
 	between, activationErr := activationNamed("projector_hidden_act", c.Activation)
 	if err := errors.Join(textErr, visionErr, activationErr); err != nil {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/fovea-vlm/fovea/internal/hub"
@@ -16,7 +15,6 @@ import (
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/prompt"
-	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
@@ -35,12 +33,11 @@ type Model struct {
 	Device *tensor.Device
 	DType  tensor.DType
 
-	family    *family
-	config    []byte
-	files     *safetensors.Set
+	checkpoint
 	weights   nn.Weights
 	tower     *vit
 	projector projector
+	newline   *nn.Param // the embedding that ends a row of an image, in LLaVA-NeXT
 	template  prompt.Template
 	sams      []*sam.Model // that its seg adapters need
 }
@@ -48,65 +45,77 @@ type Model struct {
 // Open reads a model by Hub name or folder, downloading it if need be. It checks every tensor's
 // name and shape, and reads none of their data.
 func Open(ctx context.Context, nameOrDir string, progress io.Writer) (*Model, error) {
-	dir, err := hub.Resolve(ctx, nameOrDir, progress)
-	if err != nil {
-		return nil, err
-	}
-	m := &Model{Name: hub.Name(nameOrDir, dir)}
-	for _, read := range []func(dir string) error{m.bindWeights, m.readImageSettings, m.readTextSettings} {
-		if err := read(dir); err != nil {
-			m.Close()
-			return nil, err
+	return OpenUnder(ctx, nameOrDir, "", progress)
+}
+
+// OpenUnder is [Open] for the base of one of LLaVA's LoRA folders. That may be a plain Llama, which the folder then completes.
+func OpenUnder(ctx context.Context, nameOrDir, lora string, progress io.Writer) (*Model, error) {
+	return open(ctx, nameOrDir, checkpoint{lora: lora, progress: progress})
+}
+
+func open(ctx context.Context, nameOrDir string, c checkpoint) (*Model, error) {
+	m := &Model{checkpoint: c}
+	err := m.read(ctx, nameOrDir)
+	for _, read := range []func() error{m.bindWeights, m.readImageSettings, m.readTextSettings} {
+		if err == nil {
+			err = read()
 		}
 	}
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	m.Name = hub.Name(nameOrDir, m.dir)
 	return m, nil
 }
 
-func (m *Model) bindWeights(dir string) (err error) {
-	configPath := filepath.Join(dir, "config.json")
-	if m.config, err = os.ReadFile(configPath); err != nil {
-		return fmt.Errorf("%s is not a model folder: %w", dir, err)
-	}
-	if m.family, err = findFamily(m.config); err != nil {
-		return fmt.Errorf("%s: %w", configPath, err)
-	}
-	if m.files, err = safetensors.OpenDir(dir); err != nil {
-		return err
-	}
+func (m *Model) bindWeights() error {
 	stored := map[string]tensor.Stored{}
-	for _, name := range m.files.Names() {
-		stored[m.family.rename(name)], _ = m.files.Get(name)
+	for name, weight := range m.tensors {
+		stored[m.family.rename(name)] = weight
 	}
 	m.weights, m.template = nn.NewWeights(stored), m.family.template
 	if err := m.family.bind(m, m.config); err != nil {
-		return fmt.Errorf("%s: %w", configPath, err)
+		return fmt.Errorf("%s: %w", filepath.Join(m.dir, "config.json"), err)
 	}
-	return problems.Report("the weights in "+dir+" do not fit its config.json", m.weights.Problems())
+	if m.settingsOnly {
+		return nil
+	}
+	return problems.Report("the weights in "+m.dir+" do not fit its config.json", m.weights.Problems())
 }
 
-func (m *Model) readImageSettings(dir string) (err error) {
-	if m.Preprocessor, err = m.family.preprocessor(dir); err != nil {
+func (m *Model) readImageSettings() (err error) {
+	if m.preprocessor != nil {
+		m.Preprocessor = *m.preprocessor
+	} else if m.Preprocessor, err = m.family.preprocessor(m.dir); err != nil {
 		return err
 	}
-	if m.Preprocessor.Size != m.tower.imageSize {
-		return fmt.Errorf("%s: the preprocessor makes tiles of %d pixels, and the encoder takes %d", dir, m.Preprocessor.Size, m.tower.imageSize)
+	made, taken := m.Preprocessor.Size, m.tower.imageSize
+	if m.tower.windows != nil { // which takes any number of cells
+		m.tower.imageSize, made, taken = made, m.Preprocessor.Cell, m.tower.patchSize*m.projector.fold
+	}
+	if made != taken {
+		return fmt.Errorf("%s: the preprocessor makes squares of %d pixels, and the encoder takes %d", m.dir, made, taken)
 	}
 	return nil
 }
 
-func (m *Model) readTextSettings(dir string) (err error) {
-	if m.Tokenizer, err = tokenizer.Load(dir); err != nil {
+func (m *Model) readTextSettings() (err error) {
+	if m.Tokenizer, err = tokenizer.Load(m.dir); err != nil {
 		return err
 	}
 	if _, known := m.Tokenizer.ID(m.template.StartToken); !known && m.family == &llava { // on another Llama than Vicuna
-		if m.template.StartToken, m.template.EndToken, err = readEndTokens(dir); err != nil {
+		if m.template.StartToken, m.template.EndToken, err = readEndTokens(m.dir); err != nil {
 			return err
 		}
 	}
-	if m.Prompts, err = prompt.NewBuilder(m.template, m.Tokenizer, m.TokensPerTile()); err != nil {
-		return fmt.Errorf("%s: %w", dir, err)
+	if _, known := m.Tokenizer.ID(m.template.ImageToken); !known && m.original && m.family == &llava { // any id can hold the place
+		m.template.ImageToken = "<unk>"
 	}
-	m.StopTokens, err = readStopTokens(dir)
+	if m.Prompts, err = prompt.NewBuilder(m.template, m.Tokenizer, m.TokensPerTile()); err != nil {
+		return fmt.Errorf("%s: %w", m.dir, err)
+	}
+	m.StopTokens, err = readStopTokens(m.dir)
 	m.StopTokens = append(m.StopTokens, m.Prompts.EndOfTurn())
 	return err
 }
@@ -131,7 +140,7 @@ func (m *Model) Load(use tensor.Use) error {
 	tower.Expect(tensor.Encoding)
 	projector.Expect(tensor.Training)
 	return m.Device.Run(func() {
-		m.weights.Load(m.Device, m.DType, m.files.Release)
+		m.weights.Load(m.Device, m.DType, m.release)
 		for _, encoder := range m.sams {
 			encoder.Load(m.Device, m.DType)
 		}
@@ -143,9 +152,7 @@ func (m *Model) Close() {
 	if m.Device != nil {
 		m.Device.Close()
 	}
-	if m.files != nil {
-		m.files.Close()
-	}
+	m.checkpoint.close()
 	for _, encoder := range m.sams {
 		encoder.Close()
 	}
@@ -163,13 +170,16 @@ func (m *Model) Fingerprint() string { return m.weights.Fingerprint() }
 // towerDigest is a hash of everything in a placed model that decides what the tower gives.
 func (m *Model) towerDigest() []byte {
 	tower, _, _ := m.parts()
-	return tower.Digest(m.files.Release, m.DType, m.Device.IsCPU(), string(m.config))
+	return tower.Digest(m.release, m.DType, m.Device.IsCPU(), string(m.config))
 }
 
-// NewKVCache makes room for a sequence of capacity tokens.
-func (m *Model) NewKVCache(capacity int) *nn.KVCache {
-	return nn.NewKVCache(m.Device, m.DType, m.Decoder.Layers, m.Decoder.KVHeads, capacity, m.Decoder.HeadSize)
+// NewKVCache makes room for a sequence of capacity tokens, and for the queries of the recorded layers.
+func (m *Model) NewKVCache(capacity int, recorded ...int) *nn.KVCache {
+	return nn.NewKVCache(m.Device, m.DType, m.Decoder.CacheShape, capacity, recorded...)
 }
+
+// Weights counts all the weights that are run.
+func (m *Model) Weights() int { return m.weights.Count() }
 
 // DecoderWeights counts the weights of the decoder's linear layers, without the head.
 func (m *Model) DecoderWeights() int {

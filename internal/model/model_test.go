@@ -15,34 +15,43 @@ import (
 	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/picture"
+	"github.com/fovea-vlm/fovea/internal/prompt"
 	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func open(t *testing.T, dir string) *Model {
+func opened(t *testing.T, dir string) *Model {
 	m := testkit.Must(Open(t.Context(), dir, nil))
 	t.Cleanup(m.Close)
 	return m
 }
 
 // lastLogits returns the logits of the last 16 tokens of the reference's prompt.
-func lastLogits(v *Variant) (logits []float32) {
-	img, messages := testkit.Must(picture.Open(fixture.Parity("wide.png"))), []chat.Message{chat.Ask(1, fixture.Question)}
-	views := testkit.Must(Views(messages, []image.Point{img.Rect.Size()}))
+func lastLogits(v *Variant) []float32 {
+	_, logits := ask(v, testkit.Must(picture.Open(fixture.Parity("wide.png"))), 16)
+	return logits
+}
+
+// ask returns the prompt of the reference's question about an image, and the logits of its last tokens.
+func ask(v *Variant, img image.Image, last int) (rendered prompt.Prompt, logits []float32) {
+	messages := []chat.Message{chat.Ask(1, fixture.Question)}
+	views := testkit.Must(Views(messages, []image.Point{img.Bounds().Size()}))
 	rendered, encoder := testkit.Must(v.Prompts.Inference(v.Layout(messages, views))), v.Encoder(views[0])
 	testkit.Check(v.Device.Run(func() {
-		in := InputOf(rendered, []Features{{Tensor: encoder.Encode(encoder.Pixels(img))}})
-		logits = v.Logits(v.Forward(v.NewKVCache(len(in.IDs)), in).Narrow(0, -16, 16)).Floats()
+		v.Device.Infer(func() {
+			in := InputOf(rendered, []Features{{encoder.Encode(encoder.Pixels(img)), views[0]}})
+			logits = v.Logits(v.Forward(v.NewKVCache(len(in.IDs)).Append(len(in.IDs)), in).Narrow(0, -last, last)).Floats()
+		})
 	}))
-	return logits
+	return rendered, logits
 }
 
 func TestLogitsMatchTransformersAndPEFT(t *testing.T) {
 	fixture.EachFamily(t, func(t *testing.T, family string) {
 		want := fixture.Floats(fixture.Parity(family, "logits.safetensors"))
 		for _, use := range []tensor.Use{tensor.Training, tensor.Decoding} {
-			m := open(t, fixture.Model(family))
+			m := opened(t, fixture.Model(family))
 			testkit.Check(m.Place("auto", "float32"))
 			testkit.Check(m.Load(use))
 			for _, name := range []string{"adapter", "by-name"} {
@@ -74,7 +83,7 @@ func rewritten(t *testing.T, family string, edit func(map[string]tensor.Stored))
 func TestLLaVAOpensUnderThePublishedNamesAndInFloat32(t *testing.T) {
 	d := testkit.Must(tensor.Open("cpu"))
 	defer d.Close()
-	m := open(t, rewritten(t, "llava", func(tensors map[string]tensor.Stored) {
+	m := opened(t, rewritten(t, "llava", func(tensors map[string]tensor.Stored) {
 		for name, stored := range maps.Clone(tensors) {
 			delete(tensors, name)
 			name = strings.Replace(name, "vision_tower.", "vision_tower.vision_model.", 1)
@@ -85,7 +94,7 @@ func TestLLaVAOpensUnderThePublishedNamesAndInFloat32(t *testing.T) {
 	testkit.Check(m.Place("auto", "float32"))
 	testkit.Check(m.Load(tensor.Decoding))
 	testkit.Near(t, "logits", lastLogits(m.Base()), fixture.Floats(fixture.Parity("llava", "logits.safetensors"))["base"], fixture.Tolerance)
-	if m.Fingerprint() != open(t, fixture.Model("llava")).Fingerprint() {
+	if m.Fingerprint() != opened(t, fixture.Model("llava")).Fingerprint() {
 		t.Error("the same weights have another fingerprint")
 	}
 }
@@ -98,7 +107,7 @@ func TestATiedHeadIsTheEmbeddingTable(t *testing.T) {
 	testkit.Replace(filepath.Join(tied, "config.json"), "\n  \"tie_word_embeddings\": false", "\n  \"tie_word_embeddings\": true")
 	var logits [][]float32
 	for _, dir := range []string{tied, untied} {
-		m := open(t, dir)
+		m := opened(t, dir)
 		testkit.Check(m.Place("auto", "float32"))
 		testkit.Check(m.Load(tensor.Training))
 		logits = append(logits, lastLogits(m.Base()))
@@ -140,8 +149,8 @@ func TestSettingsThatChangeTheMathsAreRefused(t *testing.T) {
 
 func TestThePublishedLLaVAConfigIsSevenBillionWeights(t *testing.T) {
 	data := testkit.RealData(t)
-	m := &Model{family: &llava, weights: nn.NewWeights(nil)}
-	testkit.Check(bindLLaVA(m, testkit.Must(os.ReadFile(filepath.Join(data, "tokenizers", "llava.config.json")))))
+	m := &Model{checkpoint: checkpoint{family: &llava}, weights: nn.NewWeights(nil)}
+	testkit.Check(llava.bind(m, testkit.Must(os.ReadFile(filepath.Join(data, "tokenizers", "llava.config.json")))))
 	got := []int{m.DecoderWeights(), m.Decoder.HeadSize, m.Decoder.Context, m.TokensPerTile(), m.tower.layers}
 	if want := []int{32 * (4*4096*4096 + 3*4096*11008), 128, 4096, 576, 23}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -153,8 +162,8 @@ func TestThePublishedLLaVAConfigIsSevenBillionWeights(t *testing.T) {
 
 func TestAdaptersThatDoNotFit(t *testing.T) {
 	const layer = "model.language_model.layers.0.mlp.up_proj"
-	m := open(t, fixture.Model("llava"))
-	otherBase := open(t, rewritten(t, "llava", func(tensors map[string]tensor.Stored) {
+	m := opened(t, fixture.Model("llava"))
+	otherBase := opened(t, rewritten(t, "llava", func(tensors map[string]tensor.Stored) {
 		head := tensors["language_model.lm_head.weight"]
 		head.Data = bytes.Clone(head.Data)
 		head.Data[1] ^= 0x80
@@ -191,7 +200,7 @@ func TestAdaptersFromOlderTransformersFit(t *testing.T) {
 		a.Weights[older.Replace(name)] = a.Weights[name]
 		delete(a.Weights, name)
 	}
-	testkit.Must(open(t, fixture.Model("llava")).Fit(t.Context(), a, "", nil))
+	testkit.Must(opened(t, fixture.Model("llava")).Fit(t.Context(), a, "", nil))
 	if got := slices.Sorted(maps.Keys(a.Weights)); !slices.Equal(got, names) {
 		t.Errorf("got %v, want %v", got, names)
 	}

@@ -23,12 +23,11 @@ var smolVLM = family{
 
 func bindSmolVLM(m *Model, config []byte) error {
 	c := struct {
-		Text     llamaConfig  `json:"text_config"`
-		Vision   visionConfig `json:"vision_config"`
-		Fold     int          `json:"scale_factor"`
-		TiedHead bool         `json:"tie_word_embeddings"`
+		Text     json.RawMessage `json:"text_config"`
+		Vision   visionConfig    `json:"vision_config"`
+		Fold     int             `json:"scale_factor"`
+		TiedHead bool            `json:"tie_word_embeddings"`
 	}{
-		Text: llamaDefaults,
 		Vision: visionConfig{
 			ImageSize: 224, PatchSize: 32, Width: 1152, MLPWidth: 3072,
 			Layers: 12, Heads: 16, Activation: "gelu_pytorch_tanh", NormEps: 1e-6,
@@ -38,8 +37,8 @@ func bindSmolVLM(m *Model, config []byte) error {
 	if err := json.Unmarshal(config, &c); err != nil {
 		return err
 	}
-	c.Text.TiedHead = c.TiedHead
-	text, textErr := c.Text.decoder()
+	text, textErr := readDecoder(c.Text, "llama")
+	text.TiedHead = c.TiedHead
 	vision, visionErr := c.Vision.vit()
 	if err := errors.Join(textErr, visionErr); err != nil {
 		return err

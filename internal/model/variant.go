@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/internal/adapter"
@@ -50,26 +51,41 @@ func (v *Variant) encode(pixels tensor.Stored) tensor.Tensor {
 
 // Input is a run of tokens in which some stand for parts of images.
 type Input struct {
-	IDs    []int
-	Images []Features
+	IDs       []int
+	Positions []nn.Position
+	Images    []Features
 	// The token at ImageAt[i] takes embedding ImageRows[i], counted through all the images.
 	ImageAt, ImageRows []int
+	// Layers, unless 0, ends the pass early, when only the attention of those layers is wanted.
+	Layers int
 }
 
 // Features are what [Variant.Encoder] made of a view.
 type Features struct {
 	tensor.Tensor
-	CloseUp bool
+	View View
 }
 
 // InputOf returns the input for one prompt, given its images' features.
 func InputOf(p prompt.Prompt, images []Features) Input {
-	in := Input{IDs: p.IDs, Images: images}
+	in := Input{IDs: p.IDs, Positions: p.Positions, Images: images}
 	for at := range prompt.Indices(p.Tiles) {
 		in.ImageAt, in.ImageRows = append(in.ImageAt, at), append(in.ImageRows, len(in.ImageRows))
 	}
 	return in
 }
+
+// Then returns the input with more text, whose positions count up from first.
+func (in Input) Then(first int, ids ...int) Input {
+	in.IDs, in.Positions = slices.Concat(in.IDs, ids), slices.Clip(in.Positions)
+	for i := range ids {
+		in.Positions = append(in.Positions, nn.Position{first + i, first + i, first + i})
+	}
+	return in
+}
+
+// Next returns the position after the input.
+func (in Input) Next() int { return slices.Max(in.Positions[len(in.Positions)-1][:]) + 1 }
 
 // Forward returns the decoder's final hidden states, [tokens, width].
 func (v *Variant) Forward(attention nn.Attention, in Input) tensor.Tensor {
@@ -77,7 +93,7 @@ func (v *Variant) Forward(attention nn.Attention, in Input) tensor.Tensor {
 	if len(in.Images) > 0 {
 		x = x.WithRows(in.ImageAt, v.embedImages(in.Images).Rows(in.ImageRows))
 	}
-	return v.Decoder.Forward(v.Changes, attention, x)
+	return v.Decoder.Forward(v.Changes, attention, x, in.Positions, cmp.Or(in.Layers, v.Decoder.Layers))
 }
 
 func (v *Variant) embedTokens(ids []int) tensor.Tensor {
@@ -95,22 +111,50 @@ func (v *Variant) embedTokens(ids []int) tensor.Tensor {
 	return x.WithRows(added, v.Masks.embedding.Like(x).Expand(len(added), -1))
 }
 
+func (v *Variant) resamples(view View) bool { return view.CloseUp && v.resampler != nil }
+
 // embedImages sends each run of images through the projector, or through the resampler.
 func (v *Variant) embedImages(images []Features) tensor.Tensor {
-	resampled := func(f Features) bool { return f.CloseUp && v.resampler != nil }
-	var run, embeddings []tensor.Tensor
-	for i, f := range images {
-		if run = append(run, f.Tensor); i+1 < len(images) && resampled(images[i+1]) == resampled(f) {
-			continue
+	var embeddings []tensor.Tensor
+	for len(images) > 0 {
+		resampled, count := v.resamples(images[0].View), 1
+		for count < len(images) && v.resamples(images[count].View) == resampled {
+			count++
 		}
-		if resampled(f) {
-			embeddings = append(embeddings, v.resampler.forward(tensor.Cat(0, run...)))
+		if resampled {
+			embeddings = append(embeddings, v.resample(images[:count]))
 		} else {
-			embeddings = append(embeddings, v.projector.forward(v.Changes, tensor.Cat(0, run...), v.tower.side()))
+			embeddings = append(embeddings, v.project(images[:count]))
 		}
-		run = nil
+		images = images[count:]
 	}
 	return tensor.Cat(0, embeddings...)
+}
+
+func (v *Variant) resample(images []Features) tensor.Tensor {
+	features := make([]tensor.Tensor, len(images))
+	for i, f := range images {
+		features[i] = f.Tensor
+	}
+	return v.resampler.forward(tensor.Cat(0, features...))
+}
+
+func (v *Variant) project(images []Features) tensor.Tensor {
+	cells, places, sizes := make([]tensor.Tensor, len(images)), make([]placement, len(images)), make([]int, len(images))
+	for i, f := range images {
+		places[i] = v.place(f.View)
+		cells[i] = v.projector.cells(v.Changes, f.Tensor, places[i].patches.X)
+		sizes[i] = cells[i].Size(0)
+	}
+	x := v.projector.forward(v.Changes, tensor.Cat(0, cells...))
+	if v.newline == nil {
+		return x
+	}
+	each := x.Split(0, sizes)
+	for i, at := range places {
+		each[i] = tensor.Cat(0, each[i], v.newline.Unsqueeze(0)).Rows(at.order)
+	}
+	return tensor.Cat(0, each...)
 }
 
 // Logits runs the output head on chosen hidden states: [rows, width] to [rows, vocabulary].

@@ -69,7 +69,7 @@ func (v View) Cut(source image.Image) image.Image {
 func (v *Variant) Layout(messages []chat.Message, views []View) ([]chat.Message, []prompt.Grid) {
 	grids := make([]prompt.Grid, len(views))
 	for i, view := range views {
-		grids[i].Rows, grids[i].Cols = v.preprocessorFor(view).Grid(view.Rect.Dx(), view.Rect.Dy())
+		grids[i] = v.place(view).Grid
 	}
 	if len(views) > 0 {
 		messages = protocol.Reframe(messages, v.Preprocessor.Frame(views[0].Rect))
@@ -98,16 +98,16 @@ type Encoder struct {
 
 // Encoder returns the tower, as it sees a view.
 func (v *Variant) Encoder(view View) Encoder {
-	p, side := v.preprocessorFor(view), v.tower.side()
+	p, patches := v.preprocessorFor(view), v.place(view).patches
 	return Encoder{
 		Settings: fmt.Sprintf("%+v%s", p, v.towerChange),
 		Digest:   v.towerDigest,
 		Pixels: func(img image.Image) tensor.Stored {
-			values := p.Pixels(img)
-			return tensor.StoreFloats(values, len(values)/(channels*p.Size*p.Size), channels, p.Size, p.Size)
+			values, tile := p.Pixels(img), p.Tile(img.Bounds().Size())
+			return tensor.StoreFloats(values, len(values)/(channels*tile.X*tile.Y), channels, tile.Y, tile.X)
 		},
 		Encode:  v.encode,
-		Patches: side * side, Width: v.tower.width,
+		Patches: patches.X * patches.Y, Width: v.tower.width,
 	}
 }
 

@@ -5,9 +5,6 @@ import "github.com/fovea-vlm/fovea/internal/tensor"
 // Attention decides which tokens each token sees. It is all that differs between a decoder in
 // training, where tokens form packed trees, and in generation, where earlier ones are cached.
 type Attention interface {
-	// Positions returns the position of each of the tokens about to pass through the layers.
-	// The decoder calls it once a pass, before Attend.
-	Positions(tokens int) []int
 	// Attend mixes values for one layer. Queries, keys, values and result are [tokens, heads, head size],
 	// and keys and values may have fewer heads.
 	Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor

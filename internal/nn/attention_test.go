@@ -3,7 +3,6 @@ package nn
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/internal/tensor"
@@ -76,9 +75,6 @@ func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
 	x := drawTokens(len(sees))
 	onCPU(t, func(d *tensor.Device) {
 		forest := NewForest(d, tensor.Float32, trees)
-		if got := forest.Positions(len(sees)); !slices.Equal(got, []int{0, 1, 2, 3, 2, 1, 0, 1}) {
-			t.Errorf("positions = %v", got)
-		}
 		testkit.Near(t, "attention", x.attend(d, forest, 0, len(sees)), x.byDefinition(sees), 1e-5)
 	})
 }
@@ -92,25 +88,35 @@ func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {
 	x := drawTokens(len(all))
 	for _, pieces := range [][]int{{7}, {4, 1, 1, 1}, {1, 3, 1, 2}} {
 		onCPU(t, func(d *tensor.Device) {
-			cache := NewKVCache(d, tensor.Float32, 1, kvHeads, 10, headSize)
+			cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize}, 10)
 			var got []float32
-			var positions []int
 			for _, count := range pieces {
-				positions = append(positions, cache.Positions(count)...)
-				got = append(got, x.attend(d, cache, len(positions)-count, count)...)
-			}
-			if !slices.Equal(positions, all) {
-				t.Errorf("positions = %v", positions)
+				start := cache.Len()
+				got = append(got, x.attend(d, cache.Append(count), start, count)...)
 			}
 			testkit.Near(t, "attention", got, x.byDefinition(sees), 1e-5)
 		})
 	}
 }
 
+func TestBranchesSeeTheTrunkAndThemselves(t *testing.T) {
+	sees := [][]int{{0}, {0, 1}, {0, 1, 2}, {0, 1, 3}, {0, 1, 3, 4}, {0, 1, 2, 5}, {0, 1, 2, 5, 6}}
+	x := drawTokens(len(sees))
+	onCPU(t, func(d *tensor.Device) {
+		cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize}, 10)
+		got := x.attend(d, cache.Append(2), 0, 2)
+		for _, branches := range [][]int{{0, 1}, {1}, {0, 0}} {
+			start := cache.Len()
+			got = append(got, x.attend(d, cache.Branch(branches), start, len(branches))...)
+		}
+		testkit.Near(t, "attention", got, x.byDefinition(sees), 1e-5)
+	})
+}
+
 func TestRotaryTellsFarPositionsApartInBFloat16(t *testing.T) {
 	onCPU(t, func(d *tensor.Device) {
 		x := d.FromFloats([]float32{1, 0, 1, 0}, 2, 1, 2).To(tensor.BFloat16)
-		got := NewRotary(2, 10000).At(d, []int{256, 257}, tensor.BFloat16).Apply(x).Floats()
+		got := NewRotary(2, 10000).At(d, []Position{{256}, {257}}, tensor.BFloat16).Apply(x).Floats()
 		want := []float32{float32(math.Cos(256)), float32(math.Sin(256)), float32(math.Cos(257)), float32(math.Sin(257))}
 		testkit.Near(t, "rotation", got, want, 1.0/256)
 	})

@@ -1,54 +1,121 @@
 package nn
 
-import "github.com/fovea-vlm/fovea/internal/tensor"
+import (
+	"maps"
+	"slices"
 
-// KVCache is the [Attention] of generation: one sequence whose keys and values are kept in memory
-// allocated up front. Each pass appends its tokens.
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+// CacheShape is what a [KVCache] needs to know of a decoder.
+type CacheShape struct{ Layers, Heads, KVHeads, HeadSize int }
+
+// KVCache gives the [Attention] of generation. It keeps keys and values in memory allocated up front.
+//
+// Its tokens are a trunk, and then any number of branches in any order. A branch's token sees the trunk
+// and its own branch, so that samples decode as one batch with no copy of what they share.
 type KVCache struct {
-	keys, values []tensor.Tensor // per layer, [1, heads, capacity, head size]
-	start, end   int             // of the current pass's tokens
-	mask         tensor.Mask
+	CacheShape
+	keys, values []tensor.Tensor       // per layer, [1, KV heads, capacity, head size]
+	queries      map[int]tensor.Tensor // of the recorded layers, [capacity, heads, head size]
+	branches     []int                 // of each token
 }
 
-// NewKVCache makes room for capacity tokens.
-func NewKVCache(d *tensor.Device, dtype tensor.DType, layers, heads, capacity, headSize int) *KVCache {
-	c := &KVCache{}
-	for range layers {
-		c.keys = append(c.keys, d.Zeros(dtype, 1, heads, capacity, headSize))
-		c.values = append(c.values, d.Zeros(dtype, 1, heads, capacity, headSize))
+// Trunk is the branch that all others see.
+const Trunk = -1
+
+// NewKVCache makes room for capacity tokens. It also keeps the queries of the recorded layers, for [KVCache.Attention].
+func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, capacity int, recorded ...int) *KVCache {
+	c := &KVCache{CacheShape: shape, queries: map[int]tensor.Tensor{}}
+	for range shape.Layers {
+		c.keys = append(c.keys, d.Empty(dtype, 1, shape.KVHeads, capacity, shape.HeadSize))
+		c.values = append(c.values, d.Empty(dtype, 1, shape.KVHeads, capacity, shape.HeadSize))
+	}
+	for _, layer := range recorded {
+		c.queries[layer] = d.Empty(dtype, capacity, shape.Heads, shape.HeadSize)
 	}
 	return c
 }
 
-// Positions implements [Attention].
-func (c *KVCache) Positions(tokens int) []int {
-	c.start, c.end = c.end, c.end+tokens
-	switch {
-	case tokens == 1:
-		c.mask = tensor.Mask{}
-	case c.start == 0:
-		c.mask = tensor.Causal
+// Len returns the number of tokens.
+func (c *KVCache) Len() int { return len(c.branches) }
+
+// Keep forgets all but the first tokens.
+func (c *KVCache) Keep(tokens int) { c.branches = c.branches[:tokens] }
+
+// Append returns the pass that adds tokens to the trunk, which must have no branches.
+func (c *KVCache) Append(tokens int) Attention { return c.Branch(slices.Repeat([]int{Trunk}, tokens)) }
+
+// Branch returns the pass that adds a token to each of the listed branches.
+func (c *KVCache) Branch(branches []int) Attention {
+	p := pass{KVCache: c, start: c.Len()}
+	c.branches = append(c.branches, branches...)
+	switch unbranched := c.branches[c.Len()-1] == Trunk; {
+	case unbranched && len(branches) == 1:
+	case unbranched && p.start == 0:
+		p.mask = tensor.Causal
 	default: // libtorch's causal mask would line the first query up with the first key
-		like := c.keys[0]
-		c.mask = like.Device().NewMask(like.DType(), tokens, c.end, func(query, key int) bool { return key <= c.start+query })
+		p.mask, p.folded = c.foldedMask(c.keys[0].DType(), len(branches), func(i int) int { return p.start + i }), true
 	}
-	positions := make([]int, tokens)
-	for i := range positions {
-		positions[i] = c.start + i
-	}
-	return positions
+	return p
 }
 
-// Rewind forgets the last tokens.
-func (c *KVCache) Rewind(tokens int) { c.end -= tokens }
+// A pass appends its tokens to a cache.
+type pass struct {
+	*KVCache
+	start  int
+	mask   tensor.Mask
+	folded bool
+}
 
 // Attend implements [Attention].
-func (c *KVCache) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
-	return tokensFirst(tensor.Attend(headsFirst(q), c.extend(c.keys[layer], k), c.extend(c.values[layer], v), c.mask))
+func (p pass) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
+	tokens := p.Len() - p.start
+	extend := func(kept, fresh tensor.Tensor) tensor.Tensor {
+		kept.Narrow(2, p.start, tokens).CopyFrom(headsFirst(fresh))
+		return kept.Narrow(2, 0, p.Len())
+	}
+	k, v = extend(p.keys[layer], k), extend(p.values[layer], v)
+	if kept, recorded := p.queries[layer]; recorded {
+		kept.Narrow(0, p.start, tokens).CopyFrom(q)
+	}
+	if !p.folded {
+		return tokensFirst(tensor.Attend(headsFirst(q), k, v, p.mask))
+	}
+	return tensor.Attend(p.fold(q), k, v, p.mask).Reshape(p.KVHeads, tokens, -1).Transpose(0, 1).Reshape(tokens, p.Heads, -1)
 }
 
-// extend writes this pass's entries, and returns all so far.
-func (c *KVCache) extend(kept, fresh tensor.Tensor) tensor.Tensor {
-	kept.Narrow(2, c.start, c.end-c.start).CopyFrom(headsFirst(fresh))
-	return kept.Narrow(2, 0, c.end)
+// fold makes more queries of the heads that share a key head, so that the keys are neither repeated nor read twice.
+func (c *KVCache) fold(q tensor.Tensor) tensor.Tensor {
+	return q.Reshape(q.Size(0), c.KVHeads, -1).Transpose(0, 1).Reshape(1, c.KVHeads, -1, c.HeadSize)
+}
+
+// foldedMask is for the folded queries of some tokens.
+func (c *KVCache) foldedMask(dtype tensor.DType, count int, token func(i int) int) tensor.Mask {
+	return c.keys[0].Device().NewMask(dtype, count, c.Len(), func(i, key int) bool {
+		query := token(i)
+		return key <= query && (c.branches[key] == Trunk || c.branches[key] == c.branches[query])
+	}).RepeatRows(c.Heads / c.KVHeads)
+}
+
+// Attention returns the weight that some tokens gave to each token, averaged over them, the heads and the
+// recorded layers. It works out just their rows, a few at a time, so its memory is linear in the cache's length.
+func (c *KVCache) Attention(tokens []int) []float32 {
+	const rowsAtOnce = 64
+	d := c.keys[0].Device()
+	return d.Compute(func() tensor.Tensor {
+		total := d.Zeros(tensor.Float32, c.Len())
+		for rows := range slices.Chunk(tokens, rowsAtOnce) {
+			d.Scope(func() {
+				mask := c.foldedMask(tensor.Float32, len(rows), func(i int) int { return rows[i] })
+				for _, layer := range slices.Sorted(maps.Keys(c.queries)) {
+					d.Scope(func() {
+						weights := tensor.AttentionWeights(c.fold(c.queries[layer].Rows(rows)), c.keys[layer].Narrow(2, 0, c.Len()), mask)
+						total.AddInPlace(weights.Reshape(-1, c.Len()).SumRows())
+					})
+				}
+			})
+		}
+		return total.Scale(1 / float64(len(tokens)*c.Heads*len(c.queries)))
+	}).Floats()
 }

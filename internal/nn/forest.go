@@ -5,16 +5,15 @@ import "github.com/fovea-vlm/fovea/internal/tensor"
 // Tree is a set of token sequences with their common prefixes stored once, in depth-first order.
 // A token's descendants are then the tokens after it, up to its end.
 type Tree struct {
-	Depths []int // each token's position in its sequences
+	Depths []int // each token's index in its sequences
 	Ends   []int // the index after each token's last descendant
 }
 
 // Forest is the [Attention] of training: trees packed one after another, with no padding. A token
 // sees itself and its ancestors, so it gets just what it would get in a sequence of its own.
 type Forest struct {
-	positions []int
-	sizes     []int
-	masks     []tensor.Mask
+	sizes []int
+	masks []tensor.Mask
 }
 
 // NewForest packs trees for a decoder that runs in dtype.
@@ -26,15 +25,11 @@ func NewForest(d *tensor.Device, dtype tensor.DType, trees []Tree) *Forest {
 		if tree.Depths[size-1] != size-1 {
 			mask = d.NewMask(dtype, size, size, func(query, key int) bool { return key <= query && query < tree.Ends[key] })
 		}
-		f.positions = append(f.positions, tree.Depths...)
 		f.sizes = append(f.sizes, size)
 		f.masks = append(f.masks, mask)
 	}
 	return f
 }
-
-// Positions implements [Attention].
-func (f *Forest) Positions(int) []int { return f.positions }
 
 // Attend implements [Attention]. It works tree by tree, so its cost is linear in their number.
 func (f *Forest) Attend(_ int, q, k, v tensor.Tensor) tensor.Tensor {

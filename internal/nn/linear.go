@@ -1,6 +1,10 @@
 package nn
 
-import "github.com/fovea-vlm/fovea/internal/tensor"
+import (
+	"cmp"
+
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
 
 // Linear is a linear layer: a frozen one that an adapter may change, or one of an adapter's own.
 type Linear struct {
@@ -10,12 +14,15 @@ type Linear struct {
 	trained Patch
 }
 
-// Adapter changes some of a model's linear layers. It is passed to each call, so one frozen base
+// Adapter changes some of a model's layers. It is passed to each call, so one frozen base
 // serves any number of adapters. The zero Adapter changes nothing.
 type Adapter struct {
 	Patches map[*Linear]Patch
-	Dropout float64 // on LoRA's input; leave it 0 outside training
+	Params  map[*Param]tensor.Tensor // in place of the frozen ones
+	Dropout float64                  // on LoRA's input; leave it 0 outside training
 }
+
+func (a Adapter) valueOf(p *Param) tensor.Tensor { return cmp.Or(a.Params[p], p.Tensor) }
 
 // Patch is an adapter's change to one layer: a low-rank update, new weights, or both.
 type Patch struct {
@@ -34,10 +41,10 @@ func (w Weights) TiedLinear(name string, table *Param, in, out int) *Linear {
 	return w.linear(name, table.stored, in, out, false)
 }
 
-// PatchLinear binds a convolution whose stride equals its kernel, as a layer on flattened patches.
-func (w Weights) PatchLinear(name string, channels, side, out int, bias bool) *Linear {
-	in := channels * side * side
-	weight := w.take(name+".weight", forInputs(in), out, channels, side, side)
+// PatchLinear binds a convolution whose stride equals its kernel, as a layer on flattened patches of a shape.
+func (w Weights) PatchLinear(name string, patch []int, out int, bias bool) *Linear {
+	in := tensor.Elements(patch)
+	weight := w.take(name+".weight", forInputs(in), append([]int{out}, patch...)...)
 	weight.Shape = []int{out, in}
 	return w.linear(name, weight, in, out, bias)
 }

@@ -19,13 +19,16 @@ func (w Weights) LayerNorm(name string, width int, eps float64) *Norm {
 }
 
 // Forward normalises x. A nil Norm, for a model that has none in this place, returns x.
-func (n *Norm) Forward(x tensor.Tensor) tensor.Tensor {
+func (n *Norm) Forward(x tensor.Tensor) tensor.Tensor { return n.Adapted(Adapter{}, x) }
+
+// Adapted is Forward with any weights that an adapter has in place of the norm's.
+func (n *Norm) Adapted(adapter Adapter, x tensor.Tensor) tensor.Tensor {
 	switch {
 	case n == nil:
 		return x
 	case n.bias == nil:
-		return x.RMSNorm(n.weight.Tensor, n.eps)
+		return x.RMSNorm(adapter.valueOf(n.weight).Like(x), n.eps)
 	default:
-		return x.LayerNorm(n.weight.Like(x), n.bias.Like(x), n.eps)
+		return x.LayerNorm(adapter.valueOf(n.weight).Like(x), adapter.valueOf(n.bias).Like(x), n.eps)
 	}
 }

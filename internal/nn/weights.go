@@ -23,6 +23,7 @@ type binding struct {
 	stored   map[string]tensor.Stored
 	used     map[string]bool
 	skipped  []string
+	elements int
 	problems []error
 	params   []*Param
 	linears  []*Linear
@@ -31,10 +32,13 @@ type binding struct {
 // Param is a tensor of a layer. It exists once its Weights are loaded or attached.
 type Param struct {
 	tensor.Tensor
-	name   string
+	Name   string
 	stored tensor.Stored
 	sparse bool // only a few rows are read at a time
 }
+
+// StoredShape returns the shape, before the tensor exists too.
+func (p *Param) StoredShape() []int { return p.stored.Shape }
 
 // NewWeights starts binding a checkpoint's tensors.
 func NewWeights(stored map[string]tensor.Stored) Weights {
@@ -74,7 +78,7 @@ func (w Weights) Kernel(name string, inputs int, shape ...int) *Param {
 }
 
 func (w Weights) param(name string, fresh start, shape ...int) *Param {
-	param := &Param{name: w.prefix + name, stored: w.take(name, fresh, shape...)}
+	param := &Param{Name: w.prefix + name, stored: w.take(name, fresh, shape...)}
 	w.params = append(w.params, param)
 	return param
 }
@@ -93,6 +97,7 @@ func (w Weights) take(name string, fresh start, shape ...int) tensor.Stored {
 	name = w.prefix + name
 	stored, ok := w.stored[name]
 	w.used[name] = true
+	w.elements += tensor.Elements(shape)
 	if !ok {
 		w.problems = append(w.problems, fmt.Errorf("missing tensor %s", name))
 	} else if err := CheckWeight(name, stored, shape...); err != nil {
@@ -128,6 +133,9 @@ func (w Weights) Problems() []error {
 	return problems
 }
 
+// Count returns the number of weights that were bound, whether or not the checkpoint has them.
+func (w Weights) Count() int { return w.elements }
+
 // Bound returns the stored tensors in use under this module, by name.
 func (w Weights) Bound() map[string]tensor.Stored {
 	bound := map[string]tensor.Stored{}
@@ -142,6 +150,11 @@ func (w Weights) Bound() map[string]tensor.Stored {
 // Linears returns the linear layers under this module, in the order they were bound.
 func (w Weights) Linears() []*Linear {
 	return slices.DeleteFunc(slices.Clone(w.linears), func(l *Linear) bool { return !strings.HasPrefix(l.Name, w.prefix) })
+}
+
+// Params returns the tensors under this module that are not those of linear layers.
+func (w Weights) Params() []*Param {
+	return slices.DeleteFunc(slices.Clone(w.params), func(p *Param) bool { return !strings.HasPrefix(p.Name, w.prefix) })
 }
 
 // Load puts everything that was bound on a device. It calls copied for each tensor whose stored
@@ -165,7 +178,7 @@ func (w Weights) Load(d *tensor.Device, dtype tensor.DType, copied func(tensor.S
 // Attach takes the place of Load for layers that are trained: it gives them tensors that are already on a device.
 func (w Weights) Attach(tensors map[string]tensor.Tensor) {
 	for _, param := range w.params {
-		param.Tensor = tensors[param.name]
+		param.Tensor = tensors[param.Name]
 	}
 	for _, l := range w.linears {
 		l.trained = Patch{Weight: tensors[l.Name+".weight"], Bias: tensors[l.Name+".bias"]}

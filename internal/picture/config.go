@@ -29,31 +29,13 @@ type config struct {
 	DoNormalize   bool     `json:"do_normalize"`
 	Mean          channels `json:"image_mean"`
 	Std           channels `json:"image_std"`
-}
-
-// LoadLLaVA reads the preprocessor of a LLaVA-1.5 checkpoint.
-//
-// Images are always padded to a square of the mean colour, as the model was trained and as
-// LlavaImageProcessor does with do_pad=True. A centre crop would cut objects off.
-func LoadLLaVA(dir string) (Preprocessor, error) {
-	return load(dir, config.llava, config{
-		DoResize: true, Size: extent{"shortest_edge": 224}, Resample: Bicubic,
-		DoCenterCrop: true, CropSize: extent{"height": 224, "width": 224},
-		DoRescale: true, RescaleFactor: 1.0 / 255, DoNormalize: true,
-		Mean: channels{0.48145466, 0.4578275, 0.40821073},
-		Std:  channels{0.26862954, 0.26130258, 0.27577711},
-	})
-}
-
-// LoadSmolVLM reads the preprocessor of a SmolVLM checkpoint.
-func LoadSmolVLM(dir string) (Preprocessor, error) {
-	return load(dir, config.smolVLM, config{
-		DoResize: true, Size: extent{"longest_edge": 4 * 364}, Resample: Lanczos,
-		DoSplit: true, MaxImageSize: extent{"longest_edge": 364},
-		DoRescale: true, RescaleFactor: 1.0 / 255, DoNormalize: true,
-		Mean: channels{0.5, 0.5, 0.5},
-		Std:  channels{0.5, 0.5, 0.5},
-	})
+	Pinpoints     [][2]int `json:"image_grid_pinpoints"` // heights and widths
+	MinTiles      int      `json:"min_patches"`
+	MaxTiles      int      `json:"max_patches"`
+	MinPixels     int      `json:"min_pixels"`
+	MaxPixels     int      `json:"max_pixels"`
+	PatchSize     int      `json:"patch_size"`
+	MergeSize     int      `json:"merge_size"`
 }
 
 func load[P any](dir string, interpret func(config) (P, error), defaults config) (P, error) {
@@ -97,44 +79,6 @@ func findSettings(dir string) (path string, settings []byte, err error) {
 		return "", nil, fmt.Errorf("reading the image settings: %w", err)
 	}
 	return path, settings, nil
-}
-
-func (c config) llava() (Preprocessor, error) {
-	p, err := c.shared("CLIPImageProcessor", "LlavaImageProcessor")
-	if err != nil {
-		return p, err
-	}
-	p.Size = c.Size.squareSide()
-	switch {
-	case !c.DoResize:
-		return p, notImplemented("do_resize", false, "true")
-	case p.Size < 1 || p.Size > maxScaledSide:
-		return p, notImplemented("size", c.Size, fmt.Sprintf("a square or a shortest_edge, of 1 to %d", maxScaledSide))
-	case c.DoCenterCrop && c.CropSize.squareSide() != p.Size:
-		return p, notImplemented("crop_size", c.CropSize, "equal to size")
-	}
-	p.Pad = true
-	for channel, mean := range c.Mean {
-		p.PadColor[channel] = uint8(mean * 255)
-	}
-	return p, nil
-}
-
-func (c config) smolVLM() (Preprocessor, error) {
-	p, err := c.shared("Idefics3ImageProcessor", "SmolVLMImageProcessor")
-	if err != nil {
-		return p, err
-	}
-	p.Size, p.Split, p.LongestEdge = c.MaxImageSize["longest_edge"], c.DoSplit, c.Size["longest_edge"]
-	switch {
-	case p.Size < 1 || p.Size > maxScaledSide:
-		return p, notImplemented("max_image_size", c.MaxImageSize, fmt.Sprintf("a longest_edge of 1 to %d", maxScaledSide))
-	case !c.DoResize:
-		p.LongestEdge = 0
-	case p.LongestEdge < 1:
-		return p, notImplemented("size", c.Size, "a positive longest_edge")
-	}
-	return p, nil
 }
 
 // shared interprets the settings that every family has, given the family's processor classes.

@@ -3,6 +3,7 @@ package picture
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -56,7 +57,7 @@ func TestLoad(t *testing.T) {
 				"size": {"longest_edge": 2048}, "max_image_size": {"longest_edge": 512}}}`,
 		}, smolVLM(512, 2048)},
 	} {
-		if got, err := test.load(checkpoint(t, test.files)); err != nil || got != test.want {
+		if got, err := test.load(checkpoint(t, test.files)); err != nil || !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, %v; want %+v", name, got, err, test.want)
 		}
 	}

@@ -46,3 +46,8 @@ func crop(img image.Image, view image.Rectangle) *image.NRGBA {
 	}
 	return toNRGBA(whole.SubImage(view.Add(img.Bounds().Min)))
 }
+
+// Zoom returns a part of an image, enlarged to the size of the whole.
+func Zoom(img image.Image, part image.Rectangle) image.Image {
+	return Bicubic.resize(overWhite(crop(img, part)), img.Bounds().Size())
+}

@@ -61,6 +61,6 @@ func (l Letterbox) Scaled(size image.Point) image.Point {
 func (l Letterbox) Pixels(img image.Image) []float32 {
 	scaled := l.Filter.resize(overWhite(img), l.Scaled(img.Bounds().Size()))
 	pixels := make([]float32, 3*l.Size*l.Size)
-	newLevels(l.Rescale, l.Mean, l.Std).write(pixels, l.Size, scaled, scaled.Rect)
+	newLevels(l.Rescale, l.Mean, l.Std).write(pixels, image.Pt(l.Size, l.Size), scaled, scaled.Rect)
 	return pixels
 }

@@ -13,12 +13,19 @@ import (
 const maxSquareSide = 8192
 
 // Preprocessor holds every setting that decides a model's input pixels, so two equal values give
-// equal pixels. [LoadLLaVA] and [LoadSmolVLM] read one from a checkpoint.
+// equal pixels. [LoadLLaVA] and its like read one from a checkpoint.
 type Preprocessor struct {
 	// Size is the side of a tile, which is the square that the vision encoder takes.
 	Size int `json:"size"`
-	// Split puts a grid of detailed tiles before the global view.
-	Split bool `json:"split"`
+	// Split shows an image in detail, by the Scheme. Without it, every image is one tile.
+	Split  bool   `json:"split"`
+	Scheme Scheme `json:"scheme"`
+	// Grids are the columns and rows that the scheme chooses from.
+	Grids []image.Point `json:"grids"`
+	// A [NativeSize] view's sides are multiples of Cell, and its area is within these limits.
+	Cell      int `json:"cell"`
+	MinPixels int `json:"min_pixels"`
+	MaxPixels int `json:"max_pixels"`
 	// LongestEdge, unless zero, is the length to which the longer side is scaled first.
 	LongestEdge int `json:"longest_edge"`
 	// Pad centres the global view in a square of PadColor, where it would otherwise be stretched.
@@ -38,7 +45,10 @@ func (p Preprocessor) Grid(width, height int) (rows, cols int) {
 	return layout.rows, layout.cols
 }
 
-// Pixels returns the encoder's input for an image that is not empty, as [tiles, 3, Size, Size]:
+// Tile returns the size of each of those tiles, and of the global view.
+func (p Preprocessor) Tile(size image.Point) image.Point { return p.layout(size).tile }
+
+// Pixels returns the encoder's input for an image that is not empty, as [tiles, 3, height, width]:
 // the grid's tiles row by row, and then the global view. Transparency is blended onto white.
 func (p Preprocessor) Pixels(img image.Image) []float32 {
 	layout := p.layout(img.Bounds().Size())
@@ -48,16 +58,28 @@ func (p Preprocessor) Pixels(img image.Image) []float32 {
 	}
 
 	levels := newLevels(p.Rescale, p.Mean, p.Std)
-	tile := image.Rect(0, 0, p.Size, p.Size)
-	tileLength := 3 * p.Size * p.Size
+	tile, tileLength := image.Rectangle{Max: layout.tile}, 3*area(layout.tile)
 	tiles := layout.rows * layout.cols
 	pixels := make([]float32, (tiles+1)*tileLength)
-	for i := range tiles {
-		corner := image.Pt(i%layout.cols, i/layout.cols).Mul(p.Size)
-		levels.write(pixels[i*tileLength:], p.Size, canvas, tile.Add(corner))
+	if tiles > 0 {
+		grid := p.grid(canvas, layout)
+		for i := range tiles {
+			corner := image.Pt(i%layout.cols, i/layout.cols).Mul(p.Size)
+			levels.write(pixels[i*tileLength:], layout.tile, grid, tile.Add(corner))
+		}
 	}
-	levels.write(pixels[tiles*tileLength:], p.Size, p.globalView(canvas), tile)
+	levels.write(pixels[tiles*tileLength:], layout.tile, p.globalView(canvas, layout.tile), tile)
 	return pixels
+}
+
+// grid returns the picture that tiles are cut from. Where the image does not reach, it is black.
+func (p Preprocessor) grid(img *image.NRGBA, l layout) *image.NRGBA {
+	img = p.Filter.resize(img, l.fitted)
+	size := image.Pt(l.cols, l.rows).Mul(p.Size)
+	if size == l.fitted {
+		return img
+	}
+	return paste(img, image.NewNRGBA(image.Rectangle{Max: size}), size.Sub(l.fitted).Div(2))
 }
 
 // Frame returns the box of source pixels that the global view covers when the model is shown view.
@@ -78,11 +100,11 @@ func (p Preprocessor) Frame(view image.Rectangle) geom.Box {
 }
 
 // globalView fits a whole image into one tile.
-func (p Preprocessor) globalView(img *image.NRGBA) *image.NRGBA {
+func (p Preprocessor) globalView(img *image.NRGBA, tile image.Point) *image.NRGBA {
 	if p.Pad {
 		img = p.padToSquare(img)
 	}
-	return p.Filter.resize(img, image.Pt(p.Size, p.Size))
+	return p.Filter.resize(img, tile)
 }
 
 // padToSquare returns an image that resizes to the same tile as img in the middle of a square.
@@ -132,12 +154,12 @@ func newLevels(rescale float64, mean, std [3]float64) *levels {
 	return &l
 }
 
-// write normalises a part of img into the top left corner of the three square planes at the start of out.
-func (l *levels) write(out []float32, side int, img *image.NRGBA, part image.Rectangle) {
+// write normalises a part of img into the top left corner of the three planes at the start of out.
+func (l *levels) write(out []float32, plane image.Point, img *image.NRGBA, part image.Rectangle) {
 	for y := range part.Dy() {
 		row := img.Pix[img.PixOffset(part.Min.X, part.Min.Y+y):]
 		for channel := range l {
-			line := out[(channel*side+y)*side:][:part.Dx()]
+			line := out[(channel*plane.Y+y)*plane.X:][:part.Dx()]
 			for x := range line {
 				line[x] = l[channel][row[4*x+channel]]
 			}

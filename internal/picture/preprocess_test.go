@@ -9,6 +9,7 @@ import (
 	"image/color"
 	"image/jpeg"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -127,7 +128,7 @@ func TestPaddingALongStripTakesLittleMemory(t *testing.T) {
 func TestPreprocessorSurvivesJSON(t *testing.T) {
 	want := testkit.Must(LoadLLaVA("testdata/llava"))
 	var got Preprocessor
-	if err := json.Unmarshal(testkit.Must(json.Marshal(want)), &got); err != nil || got != want {
+	if err := json.Unmarshal(testkit.Must(json.Marshal(want)), &got); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }

@@ -23,7 +23,7 @@ func (b *Builder) check(messages []chat.Message, images []Grid) error {
 	}
 	for i, grid := range images {
 		switch {
-		case grid == Grid{}:
+		case grid.Rows == 0 && grid.Cols == 0:
 		case b.template.Tiling == nil:
 			return fmt.Errorf("image %d is split into tiles, which template %s cannot show", i+1, b.template.Name)
 		case grid.Rows < 1 || grid.Cols < 1:

@@ -14,3 +14,12 @@ func Indices(spans []Span) iter.Seq[int] {
 		}
 	}
 }
+
+// CommonPrefix counts the tokens that two prompts start with alike.
+func CommonPrefix(a, b []int) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}

@@ -16,8 +16,10 @@ import (
 // Prompt is a rendered conversation.
 type Prompt struct {
 	IDs []int
+	// Positions has each token's place along three axes, which differ only for an image that has rows and columns.
+	Positions [][3]int
 	// Tiles has the image tokens of each tile, in order: an image's grid row by row, then its
-	// global view.
+	// global view. An image that is one run of tokens has one entry.
 	Tiles []Span
 	// Supervised has each answer, from the space that leads it to its end-of-turn token. It is
 	// empty for inference.
@@ -27,15 +29,21 @@ type Prompt struct {
 // Span is the ids from Start up to, but not including, End.
 type Span struct{ Start, End int }
 
-// Grid counts an image's tiles beside its global view. It is zero when the image is not split.
-type Grid struct{ Rows, Cols int }
+// Grid says how an image lies in a prompt. The zero Grid is one tile.
+type Grid struct {
+	// Rows and Cols count the tiles beside its global view, for a template that marks each one.
+	Rows, Cols int
+	// Tokens, in their place, makes it one run of this many. Across, unless 0, lays them out in rows of that length.
+	Tokens, Across int
+}
 
 // Builder renders conversations for one model. It is safe for concurrent use.
 type Builder struct {
-	template          Template
-	tokenizer         *tokenizer.Tokenizer
-	tokensPerTile     int
-	start, end, image int
+	template      Template
+	tokenizer     *tokenizer.Tokenizer
+	tokensPerTile int
+	start         []int
+	end, image    int
 
 	tokensPerObject int
 	added           string // a token that answers may hold, beyond the tokenizer's own
@@ -56,7 +64,13 @@ func NewBuilder(t Template, tok *tokenizer.Tokenizer, tokensPerTile int) (*Build
 	}
 	b := &Builder{
 		template: t, tokenizer: tok, tokensPerTile: tokensPerTile, tokensPerObject: tokensPerTile,
-		start: control(t.StartToken), end: control(t.EndToken), image: control(t.ImageToken),
+	}
+	if t.StartToken != "" {
+		b.start = []int{control(t.StartToken)}
+	}
+	b.end, b.image = control(t.EndToken), control(t.ImageToken)
+	for _, token := range t.OtherTokens {
+		control(token)
 	}
 	if len(missing) > 0 {
 		return nil, fmt.Errorf("the tokenizer lacks the special tokens %q of template %s", missing, t.Name)
@@ -81,9 +95,24 @@ func (b *Builder) AddedToken() int { return b.tokenizer.Size() }
 
 // Answer returns the tokens of an answer, or of its start, without the one that ends the turn.
 func (b *Builder) Answer(text string) []int {
-	r := &rendering{Builder: b, out: b.tokenizer.NewWriter(b.start)}
+	r := &rendering{Builder: b, out: b.midText()}
 	r.writeAnswer(b.template.Assistant, text)
 	return r.out.IDs()[r.answers[0].Start : r.answers[0].End-1]
+}
+
+// Continuation returns the tokens of text that follows other text.
+func (b *Builder) Continuation(text string) []int {
+	out := b.midText()
+	start := out.Offset()
+	out.Text(text)
+	return out.IDs()[start:]
+}
+
+// midText returns a writer that is past the start of its text, where a tokenizer may add a space.
+func (b *Builder) midText() *tokenizer.Writer {
+	out := b.tokenizer.NewWriter()
+	out.Text("\n")
+	return out
 }
 
 // EndOfTurn returns the token that ends an answer.
@@ -110,7 +139,7 @@ func (b *Builder) Training(messages []chat.Message, images []Grid) (Prompt, erro
 	}
 	r := b.render(messages[:end], images)
 	ids := r.out.IDs()[:r.answers[len(r.answers)-1].End]
-	return Prompt{IDs: ids, Tiles: r.tiles, Supervised: r.answers}, nil
+	return Prompt{IDs: ids, Positions: positions(len(ids), r.planes), Tiles: r.tiles, Supervised: r.answers}, nil
 }
 
 // Inference renders a conversation and then the generation prompt, which asks for the next answer.
@@ -121,5 +150,5 @@ func (b *Builder) Inference(messages []chat.Message, images []Grid) (Prompt, err
 	}
 	r := b.render(messages, images)
 	r.out.Markup(b.template.Assistant.Open)
-	return Prompt{IDs: r.out.IDs(), Tiles: r.tiles}, nil
+	return Prompt{IDs: r.out.IDs(), Positions: positions(r.out.Offset(), r.planes), Tiles: r.tiles}, nil
 }

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -14,13 +15,14 @@ type rendering struct {
 	out     *tokenizer.Writer
 	images  []Grid // those still to come
 	tiles   []Span
+	planes  []plane
 	answers []Span
 }
 
 // render writes a conversation that has passed check.
 func (b *Builder) render(messages []chat.Message, images []Grid) *rendering {
 	t := &b.template
-	r := &rendering{Builder: b, out: b.tokenizer.NewWriter(b.start), images: images}
+	r := &rendering{Builder: b, out: b.tokenizer.NewWriter(b.start...), images: images}
 	if messages[0].Role != chat.System && t.DefaultSystem != "" {
 		r.writeTurn(t.System, []chat.Part{{Type: chat.TextPart, Text: t.DefaultSystem}})
 	}
@@ -48,14 +50,10 @@ func (r *rendering) writeTurn(turn Turn, parts []chat.Part) {
 		r.out.Markup(turn.TextLead)
 	}
 	for _, part := range parts {
-		switch {
-		case part.Type != chat.ImagePart:
+		if part.Type == chat.ImagePart {
+			r.writeImage(part.Object)
+		} else {
 			r.out.Text(part.Text)
-		case part.Object:
-			r.images = r.images[1:]
-			r.writeTile(r.template.Object, r.tokensPerObject)
-		default:
-			r.writeImage()
 		}
 	}
 	r.out.Markup(turn.Close)
@@ -93,10 +91,12 @@ func (r *rendering) writeAnswer(turn Turn, answer string) {
 	r.out.Markup(turn.Close)
 }
 
-func (r *rendering) writeImage() {
-	grid := r.images[0]
+func (r *rendering) writeImage(closeUp bool) {
+	grid, frame, tokens := r.images[0], r.template.Image, r.tokensPerTile
 	r.images = r.images[1:]
-	if grid != (Grid{}) {
+	if closeUp {
+		frame, tokens = r.template.Object, r.tokensPerObject
+	} else if grid.Rows > 0 {
 		tiling := r.template.Tiling
 		for row := range grid.Rows {
 			for col := range grid.Cols {
@@ -106,7 +106,10 @@ func (r *rendering) writeImage() {
 		}
 		r.out.Markup(tiling.GridEnd)
 	}
-	r.writeTile(r.template.Image, r.tokensPerTile)
+	r.writeTile(frame, cmp.Or(grid.Tokens, tokens))
+	if grid.Across > 0 {
+		r.planes = append(r.planes, plane{r.tiles[len(r.tiles)-1], grid.Across})
+	}
 }
 
 func (r *rendering) writeTile(frame Frame, tokens int) {

@@ -6,7 +6,10 @@ type Template struct {
 	Name string
 
 	// The control tokens that start a prompt, end an answer, and hold the place of image features.
+	// StartToken may be empty.
 	StartToken, EndToken, ImageToken string
+	// OtherTokens are control tokens of the markup that the tokenizer is checked for.
+	OtherTokens []string
 
 	// DefaultSystem is the system prompt of a conversation that brings none.
 	DefaultSystem string
@@ -75,4 +78,41 @@ var SmolVLM = Template{
 	Image:      Frame{Open: "<fake_token_around_image><global-img>", Close: "<fake_token_around_image>"},
 	Object:     Frame{Open: "<fake_token_around_image><global-img>", Close: "<fake_token_around_image>"},
 	Tiling:     &Tiling{TileFormat: "<fake_token_around_image><row_%d_col_%d>", RowEnd: "\n", GridEnd: "\n"},
+}
+
+// Mistral is the format of LLaVA-NeXT on Mistral:
+//
+//	<s>[INST] <image>\nquestion [/INST] answer</s>[INST] ...
+var Mistral = Template{
+	Name:        "mistral_instruct",
+	StartToken:  "<s>",
+	EndToken:    "</s>",
+	ImageToken:  "<image>",
+	System:      Turn{Open: "<<SYS>>\n", Close: "\n<</SYS>>\n\n"},
+	User:        Turn{Open: "[INST]", TextLead: " ", ImageLead: " ", Close: " [/INST]"},
+	Assistant:   Turn{TextLead: " "},
+	ImagesFirst: true,
+	Image:       Frame{Close: "\n"},
+}
+
+// Qwen is the format of Qwen2.5-VL's chat template.
+var Qwen = chatML("qwen2_5_vl", "You are a helpful assistant.", "<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "")
+
+// InternVL is the format of InternVL's chat template in transformers.
+var InternVL = chatML("internvl", "", "<img>", "<IMG_CONTEXT>", "</img>", "\n")
+
+// chatML returns a format like this:
+//
+//	<|im_start|>user\n<image>question<|im_end|>\n<|im_start|>assistant\nanswer<|im_end|>\n...
+func chatML(name, system, openImage, image, closeImage, afterImage string) Template {
+	const start, end = "<|im_start|>", "<|im_end|>"
+	return Template{
+		Name: name, DefaultSystem: system,
+		EndToken: end, ImageToken: image, OtherTokens: []string{start, openImage, closeImage},
+		System:    Turn{Open: start + "system\n", Close: end + "\n"},
+		User:      Turn{Open: start + "user\n", Close: end + "\n"},
+		Assistant: Turn{Open: start + "assistant\n", Close: "\n"},
+		Image:     Frame{openImage, closeImage + afterImage},
+		Object:    Frame{openImage, closeImage},
+	}
 }

@@ -125,17 +125,23 @@ func Check(err error) {
 func (d *Device) Run(job func()) error {
 	outcome := make(chan error)
 	d.jobs <- func() {
-		start := d.mark()
-		defer func() {
-			err := asError(recover())
-			if err != nil {
-				d.release(start)
-			}
-			outcome <- err
-		}()
-		job()
+		var err error
+		defer func() { outcome <- err }()
+		err = d.Try(job)
 	}
 	return <-outcome
+}
+
+// Try is [Device.Run] for a part of a job that is already running.
+func (d *Device) Try(job func()) (err error) {
+	start := d.mark()
+	defer func() {
+		if err = asError(recover()); err != nil {
+			d.release(start)
+		}
+	}()
+	job()
+	return nil
 }
 
 func asError(panicked any) error {

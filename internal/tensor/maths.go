@@ -11,13 +11,13 @@ var (
 	addScalar    = named("aten::add.Scalar")
 	binaryLoss   = named("aten::binary_cross_entropy_with_logits")
 	addScaledMul = named("aten::addcmul")
-	attention    = named("aten::scaled_dot_product_attention")
 	gelu         = named("aten::gelu")
 	layerNorm    = named("aten::layer_norm")
 	linear       = named("aten::linear")
 	nllLoss      = named("aten::nll_loss")
 	rmsNorm      = named("aten::rms_norm")
 	scale        = named("aten::mul.Scalar")
+	sumAlong     = named("aten::sum.dim_IntList")
 
 	tanhApproximation = constant("tanh")
 )
@@ -70,6 +70,9 @@ func (t Tensor) Sum() Tensor {
 	libtch.AtgSum(t.device.slot, t.handle, int32(Float32))
 	return t.device.result()
 }
+
+// SumRows adds the entries of the first dimension.
+func (t Tensor) SumRows() Tensor { return t.apply(sumAlong, []int{0}) }
 
 // Cos returns each element's cosine.
 func (t Tensor) Cos() Tensor { return t.unary(libtch.AtgCos) }
@@ -150,44 +153,4 @@ func (t Tensor) BinaryCrossEntropy(targets, weights Tensor) Tensor {
 func (t Tensor) ArgMax() Tensor {
 	libtch.AtgArgmax(t.device.slot, t.handle, -1, 0, 0)
 	return t.device.result()
-}
-
-// Mask says which keys each query attends to. The zero Mask lets it attend to all.
-type Mask struct {
-	causal bool
-	bias   Tensor
-}
-
-// Causal lets query i attend to keys 0 to i.
-var Causal = Mask{causal: true}
-
-// Biased adds bias to the attention scores, which are [batch, heads, queries, keys].
-func Biased(bias Tensor) Mask { return Mask{bias: bias} }
-
-// NewMask lets a query attend to the keys that visible picks, which must be at least one.
-func (d *Device) NewMask(dtype DType, queries, keys int, visible func(query, key int) bool) Mask {
-	allowed := make([]bool, queries*keys)
-	for query := range queries {
-		for key := range keys {
-			allowed[query*keys+key] = visible(query, key)
-		}
-	}
-	return Mask{bias: d.Compute(func() Tensor {
-		return d.Load(store(Bool, allowed, queries, keys), dtype).unary(libtch.AtgLog) // 0 or −∞
-	})}
-}
-
-// Attend is scaled dot-product attention on [batch, heads, tokens, head size].
-// Groups of query heads share a key head when there are fewer of those.
-func Attend(q, k, v Tensor, mask Mask) Tensor {
-	group := q.Size(1) / k.Size(1)
-	if group > 1 && mask.bias.Exists() { // CUDA's fused kernels take a mask or shared heads, but not both
-		k, v, group = k.repeatHeads(group), v.repeatHeads(group), 1
-	}
-	return q.apply(attention, k, v, mask.bias, nil, mask.causal, nil, group > 1)
-}
-
-func (t Tensor) repeatHeads(times int) Tensor {
-	shape := t.Shape()
-	return t.Unsqueeze(2).Expand(-1, -1, times, -1, -1).Reshape(shape[0], -1, shape[2], shape[3])
 }

@@ -23,6 +23,12 @@ func (d *Device) Zeros(dtype DType, shape ...int) Tensor {
 	return d.result()
 }
 
+// Empty makes a tensor that must be written before it is read. On a CPU, what is never written takes no memory.
+func (d *Device) Empty(dtype DType, shape ...int) Tensor {
+	libtch.AtgEmpty(d.slot, int64s(shape), len(shape), int32(dtype), d.index)
+	return d.result()
+}
+
 // Identity makes the float32 identity matrix.
 func (d *Device) Identity(size int) Tensor {
 	libtch.AtgEye(d.slot, int64(size), int32(Float32), d.index)

@@ -5,6 +5,7 @@ data:
   sources: [coco=out/coco/source/annotations/instances_train2017.json]
   images: out/coco/source/train2017
   encoder_size: 224
+  region_size: 0.3
   val_share: 0
 train: {lr: 1e-3, projector_lr: 4e-4, beta2: 0.99, batch_size: 16, group_size: 4, micro_batch_tokens: 2048, epochs: 2}
 switch:

@@ -13,10 +13,10 @@ compare() {
 }
 
 if [ ! -d out/scenes/base ]; then
-  bin/fovea dataset scenes --count 1500 --seed 1 --out out/scenes/train
-  bin/fovea dataset scenes --count 150 --seed 2 --out out/scenes/test
+  bin/fovea dataset scenes --count 2500 --scale 1.75 --seed 1 --out out/scenes/train
+  bin/fovea dataset scenes --count 250 --scale 1.75 --seed 2 --out out/scenes/test
   words=out/scenes/words # a few scenes, for the tokenizer
-  bin/fovea dataset scenes --count 170 --scale 1.5 --seed 1 --out $words/scenes
+  bin/fovea dataset scenes --count 170 --seed 1 --out $words/scenes
   for role in switch proposal seg; do
     bin/fovea dataset build $role --source coco=$words/scenes/instances.json --images $words/scenes/images --out $words/$role
   done

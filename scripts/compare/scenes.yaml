@@ -5,13 +5,14 @@ data:
   sources: [coco=out/scenes/train/instances.json]
   images: out/scenes/train/images
   encoder_size: 224
-  val_share: 0.03
+  region_size: 0.3
+  val_share: 0.02
 train: {rank: 64, alpha: 64, lr: 1e-3, projector_lr: 4e-4, beta2: 0.99, batch_size: 16, group_size: 4, micro_batch_tokens: 2048}
 switch:
-  train: {epochs: 8}
+  train: {epochs: 6}
 proposal:
   data: {box_step: 0.1}
-  train: {epochs: 5}
+  train: {epochs: 6}
 seg:
-  train: {epochs: 2, batch_size: 8, lr: 5e-4, projector_lr: 0, init_adapter: out/scenes/fast/adapters/proposal}
+  train: {epochs: 1, batch_size: 8, lr: 5e-4, projector_lr: 0, init_adapter: out/scenes/fast/adapters/proposal}
 direct: {}

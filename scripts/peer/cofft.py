@@ -95,7 +95,9 @@ class Reasoner:
         self.chain: list[int] = []
 
         layers = options.layers or range(chat.model.config.get_text_config().num_hidden_layers)[-4:]
-        prompt = chat.render(f"{question}\n{options.instruction}") + options.opening
+        prompt = chat.render(f"{question}\n{options.instruction}")
+        if options.opening:  # an answer starts with a space, unless on a new line
+            prompt += options.opening if prompt.endswith("\n") else f" {options.opening}"
         self.scene = Scene(chat, image, prompt, question, options.description, layers)
         self.window_weights = cell_weights(self.scene.grid, WINDOWS)
         self.image_weights = cell_weights(self.scene.grid, [(0, 0, 10, 10)])[0]
@@ -212,7 +214,7 @@ class Reasoner:
             ends_turn = step[-1] == self.chat.end_token
             step = step[:-1] if ends_turn else step
             key = step_key(self.chat.decode(step))
-            repeats = key in step_keys
+            repeats = key in step_keys and any(map(str.isalnum, key))
             if not repeats:
                 step_keys.add(key)
                 self.chain += step

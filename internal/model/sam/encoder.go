@@ -61,9 +61,9 @@ func newEncoder(c encoderConfig, w nn.Weights) *encoder {
 	side, neck := c.ImageSize/c.PatchSize, w.In("neck")
 	e := &encoder{
 		encoderConfig: c, side: side,
-		patch:    w.PatchLinear("patch_embed.projection", channels, c.PatchSize, c.Width, true),
+		patch:    w.PatchLinear("patch_embed.projection", []int{channels, c.PatchSize, c.PatchSize}, c.Width, true),
 		position: w.Param("pos_embed", 1, side, side, c.Width),
-		squeeze:  neck.PatchLinear("conv1", c.Width, 1, c.OutputWidth, false),
+		squeeze:  neck.PatchLinear("conv1", []int{c.Width, 1, 1}, c.OutputWidth, false),
 		norm1:    neck.LayerNorm("layer_norm1", c.OutputWidth, fixedEps),
 		kernel:   neck.Param("conv2.weight", c.OutputWidth, c.OutputWidth, 3, 3),
 		norm2:    neck.LayerNorm("layer_norm2", c.OutputWidth, fixedEps),

@@ -1,0 +1,79 @@
+//go:build cgo
+
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/mask"
+)
+
+// outputFiles are what an answer is written to, beside standard output. An empty path is not wanted.
+type outputFiles struct{ report, mask string }
+
+func (f outputFiles) check(images []string) error {
+	if f.mask != "" && filepath.Clean(f.mask) == filepath.Clean(f.report) {
+		return errors.New("--mask and --report name the same file")
+	}
+	return errors.Join(checkOutput(f.report, images), checkOutput(f.mask, images))
+}
+
+// checkOutput refuses a file that could not be written, or that is one of the inputs.
+func checkOutput(path string, inputs []string) error {
+	if path == "" {
+		return nil
+	}
+	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
+		return fmt.Errorf("cannot write %s: its folder does not exist", path)
+	}
+	existing, _ := os.Stat(path)
+	if existing != nil && !existing.Mode().IsRegular() {
+		return fmt.Errorf("cannot write %s: it is not a plain file", path)
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
+			return fmt.Errorf("will not write over %s, which is the image", path)
+		}
+	}
+	return nil
+}
+
+func (f outputFiles) write(log io.Writer, request infer.Request, a answer) error {
+	return errors.Join(f.writeMask(log, request, a), f.writeReport(a))
+}
+
+// writeMask saves the union of an answer's masks.
+func (f outputFiles) writeMask(log io.Writer, request infer.Request, a answer) error {
+	if f.mask == "" {
+		return nil
+	}
+	if len(a.masks) == 0 {
+		fmt.Fprintf(log, "The answer has no mask, so %s is empty.\n", f.mask)
+	}
+	size := request.Images[0].Bounds().Size()
+	picture, err := mask.Union(mask.FromGray(&image.Gray{}, size.Y, size.X), a.masks...).PNG()
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(f.mask, picture, 0o666)
+}
+
+func (f outputFiles) writeReport(a answer) error {
+	if f.report == "" {
+		return nil
+	}
+	var page bytes.Buffer
+	if err := a.report(&page); err != nil {
+		return err
+	}
+	return renameio.WriteFile(f.report, page.Bytes(), 0o666)
+}

@@ -1,0 +1,46 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Question is a question about one image, with no answer.
+type Question struct {
+	Origin
+	ID          string // may be empty or repeated
+	Image, Text string
+}
+
+// ReadQuestions reads a JSON array or JSON Lines of {id, image, question}, or of LLaVA's {question_id, image, text}.
+func ReadQuestions(ctx context.Context, path string) ([]Question, []Problem, error) {
+	return readFile(ctx, readQuestions, path)
+}
+
+func readQuestions(text io.Reader, file string) (questions []Question, problems []Problem, err error) {
+	err = eachRecord(text, func(place string, data []byte) {
+		var record struct {
+			ID       id     `json:"id"`
+			LLaVAID  id     `json:"question_id"`
+			Image    string `json:"image"`
+			Question string `json:"question"`
+			Text     string `json:"text"`
+		}
+		origin, err := Origin{File: file, Record: place}, json.Unmarshal(data, &record, json.MatchCaseInsensitiveNames(true))
+		q := Question{origin, string(cmp.Or(record.ID, record.LLaVAID)), record.Image, cmp.Or(record.Question, record.Text)}
+		q.Text = imageMarker.ReplaceAllString(q.Text, "")
+		switch {
+		case err != nil:
+			problems = append(problems, *origin.Reject(Malformed, "%s", describe(err)))
+		case q.Image == "" || strings.TrimSpace(q.Text) == "":
+			problems = append(problems, *origin.Reject(Malformed, "it needs an image and a question"))
+		default:
+			questions = append(questions, q)
+		}
+	})
+	return questions, problems, err
+}

@@ -1,0 +1,216 @@
+package engine
+
+import (
+	"context"
+	"image"
+	"slices"
+
+	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/cofft"
+	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/generate"
+	"github.com/fovea-vlm/fovea/internal/model"
+	"github.com/fovea-vlm/fovea/internal/picture"
+	"github.com/fovea-vlm/fovea/internal/prompt"
+)
+
+var _ cofft.Model = (*Engine)(nil)
+
+// Examine implements [cofft.Model]. The session holds a device, so reason must not call the engine.
+func (e *Engine) Examine(ctx context.Context, task cofft.Task, reason func(cofft.Session) error) error {
+	if err := task.Request.CheckOneImage(); err != nil {
+		return err
+	}
+	r := e.take()
+	defer r.busy.Add(-1)
+	v, err := r.choose(task.Request.Adapter)
+	if err != nil {
+		return err
+	}
+	s := &session{Variant: v, ctx: ctx, task: task, seen: &e.seen}
+	if err := s.prepare(); err != nil {
+		return err
+	}
+	whole := e.seen.prepare(v.Encoder(s.view), task.Request.Images[0])
+	if failed := v.Device.Run(func() {
+		v.Device.Infer(func() {
+			s.start(whole)
+			err = reason(s)
+		})
+	}); failed != nil {
+		return failed
+	}
+	return err
+}
+
+// A session has a thread on the whole image, whose attention is read, and another on the latest crop.
+// A crop is enlarged to the image's size, so both have the same prompt.
+type session struct {
+	*model.Variant
+	ctx  context.Context
+	task cofft.Task
+	seen *seenImages
+
+	view                  model.View
+	layers                []int
+	prompt                prompt.Prompt
+	question, description text
+	cells                 []int // the places of the grid's tokens
+	known                 cofft.Prompt
+
+	whole, zoomed *generate.Thread
+	crop          image.Rectangle // that zoomed has read
+}
+
+// A text is a span of a prompt's tokens.
+type text struct {
+	prompt.Span
+	ids []int // the whole prompt's
+}
+
+// prepare does the host's part of the work.
+func (s *session) prepare() (err error) {
+	if s.task.Layers != "" {
+		if s.layers, err = s.task.Layers.Of(s.Decoder.Layers); err != nil {
+			return err
+		}
+	}
+	messages := s.task.Request.Messages
+	question := messages[len(messages)-1].Text()
+	instructed := question
+	if s.task.Instruction != "" {
+		instructed += "\n" + s.task.Instruction
+	}
+	var views []model.View
+	if s.prompt, views, err = render(s.Variant, s.asking(instructed)); err != nil {
+		return err
+	}
+	s.view = views[0]
+	if s.question, err = s.find(question); err != nil {
+		return err
+	}
+	if s.description, err = s.find(s.task.Description); err != nil {
+		return err
+	}
+	if s.task.Opening != "" {
+		opened := model.InputOf(s.prompt, nil)
+		opened = opened.Then(opened.Next(), s.Prompts.Answer(s.task.Opening)...)
+		s.prompt.IDs, s.prompt.Positions = opened.IDs, opened.Positions
+	}
+	cells, places := s.Cells(s.view), slices.Collect(prompt.Indices(s.prompt.Tiles))
+	for _, token := range cells.Tokens {
+		s.cells = append(s.cells, places[token])
+	}
+	s.known = cofft.Prompt{TokenIDs: s.prompt.IDs, Room: s.Decoder.Context - len(s.prompt.IDs), Weights: s.Weights()}
+	s.known.Grid = cofft.Grid{Rows: cells.Rows, Cols: cells.Cols, Box: cells.Box}
+	return checkRoom(s.Variant, len(s.prompt.IDs))
+}
+
+// asking returns the request with another text in its last turn, after any image, so that the text's tokens can see it.
+func (s *session) asking(question string) infer.Request {
+	request := s.task.Request
+	last := len(request.Messages) - 1
+	request.Messages = append(slices.Clone(request.Messages[:last]), chat.Ask(chat.CountImages(request.Messages[last:]), question))
+	return request
+}
+
+// find returns where a text lies in the prompt that asks it: the tokens that the prompt would otherwise lack.
+func (s *session) find(question string) (text, error) {
+	with, _, err := render(s.Variant, s.asking(question))
+	if err != nil {
+		return text{}, err
+	}
+	without, _, err := render(s.Variant, s.asking(""))
+	span := prompt.Span{Start: prompt.CommonPrefix(with.IDs, without.IDs), End: len(with.IDs)}
+	for rest := without.IDs[span.Start:]; len(rest) > 0 && span.End > span.Start+1 && rest[len(rest)-1] == with.IDs[span.End-1]; span.End-- {
+		rest = rest[:len(rest)-1]
+	}
+	return text{span, with.IDs}, err
+}
+
+// start reads the prompt. The description branches from it after the image, so the image is read once.
+func (s *session) start(whole sight) {
+	room, task := s.known.Room, s.task
+	capacity := len(s.prompt.IDs) + min(task.ChainTokens, room) + task.Samples*min(task.SampleTokens, room)
+	s.whole = generate.NewThread(s.Variant, max(capacity, s.description.End), s.layers...)
+	s.zoomed = generate.NewThread(s.Variant, capacity)
+	s.Device.Scope(func() {
+		in := s.input(whole)
+		if s.layers == nil {
+			s.whole.Restart(in, nil)
+			return
+		}
+		shared := min(s.description.Start, prompt.CommonPrefix(s.description.ids, in.IDs))
+		head := in
+		head.IDs, head.Positions = in.IDs[:shared], in.Positions[:shared]
+		s.whole.Restart(head, nil)
+
+		description := []generate.Sample{{Tokens: s.description.ids[shared:s.description.End]}}
+		s.whole.Follow(description)
+		s.known.Description = s.whole.Attention(description[0].Rows[s.description.Start-shared:], s.cells)
+
+		s.whole.Read(model.Input{IDs: in.IDs[shared:], Positions: in.Positions[shared:]}, nil)
+		s.known.Question = s.whole.Attention(generate.Span(s.question.Start, s.question.End-s.question.Start), s.cells)
+	})
+}
+
+func (s *session) input(seen sight) model.Input {
+	return model.InputOf(s.prompt, []model.Features{{Tensor: s.seen.features(s.Device, seen), View: s.view}})
+}
+
+func (s *session) Prompt() cofft.Prompt { return s.known }
+
+func (s *session) Sample(view image.Rectangle, chain []int, writers []cofft.Writer) (logProb float64, attention []cofft.Map, err error) {
+	err = s.Device.Try(func() {
+		thread := s.threadOn(view, chain)
+		samples := thread.Sample(s.ctx, writers)
+		logProb, attention = thread.LogProb(), make([]cofft.Map, len(samples))
+		if s.layers == nil {
+			return
+		}
+		if thread != s.whole {
+			s.whole.Read(model.Input{}, chain)
+			s.whole.Follow(samples)
+		}
+		for i, sample := range samples {
+			attention[i] = s.whole.Attention(sample.Rows, s.cells)
+		}
+	})
+	return logProb, attention, err
+}
+
+// threadOn returns the thread that has read a view and a chain.
+func (s *session) threadOn(view image.Rectangle, chain []int) *generate.Thread {
+	thread := s.whole
+	if view != s.view.Rect {
+		thread = s.zoomed
+	}
+	if thread == s.zoomed && view != s.crop {
+		s.Device.Scope(func() {
+			thread.Restart(s.input(s.seen.prepare(s.Encoder(s.view), picture.Zoom(s.task.Request.Images[0], view))), chain)
+		})
+		s.crop = view
+	}
+	thread.Read(model.Input{}, chain)
+	return thread
+}
+
+func (s *session) Attention(chain []int) (paid cofft.Map, err error) {
+	err = s.Device.Try(func() {
+		s.whole.Read(model.Input{}, chain)
+		paid = s.whole.Attention(s.whole.ChainRows(), s.cells)
+	})
+	return paid, err
+}
+
+func (s *session) Text(tokens []int) string {
+	stream, text := s.Tokenizer.NewStream(), ""
+	for _, token := range tokens {
+		text += stream.Add(token)
+	}
+	return text + stream.Flush()
+}
+
+func (s *session) Tokens(text string) []int { return s.Prompts.Continuation(text) }
+
+func (s *session) EndsTurn(token int) bool { return slices.Contains(s.StopTokens, token) }

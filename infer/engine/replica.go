@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/adapter"
+	"github.com/fovea-vlm/fovea/internal/model"
+	"github.com/fovea-vlm/fovea/internal/tensor"
+)
+
+// A replica is the base and its adapters on one device.
+type replica struct {
+	model    *model.Model
+	base     *model.Variant
+	adapters []loaded
+	busy     atomic.Int64 // its requests, running or waiting
+}
+
+// A loaded adapter is chosen by its role or its folder.
+type loaded struct {
+	role, dir string
+	*model.Variant
+}
+
+func openReplica(ctx context.Context, options Options) (*replica, error) {
+	adapters, err := readAdapters(options.Adapters)
+	if err != nil {
+		return nil, err
+	}
+	name, lora := options.Model, ""
+	for _, a := range adapters {
+		if name = cmp.Or(name, a.Config.Base); a.FromLLaVA {
+			lora = a.Dir
+		}
+	}
+	if name == "" {
+		return nil, errors.New("no model was named, and no adapter records one")
+	}
+	m, err := model.OpenUnder(ctx, name, lora, options.Log)
+	if err != nil && options.Model == "" {
+		return nil, fmt.Errorf("%w\nThat is the base that the adapter records. If it has moved, name it with --model", err)
+	} else if err != nil {
+		return nil, err
+	}
+	r := &replica{model: m}
+	if err := r.load(ctx, adapters, options); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func readAdapters(paths []string) ([]*adapter.Adapter, error) {
+	var adapters []*adapter.Adapter
+	for _, path := range paths {
+		dirs, err := adapter.Find(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, dir := range dirs {
+			a, err := adapter.Read(dir)
+			if err != nil {
+				return nil, err
+			}
+			adapters = append(adapters, a)
+		}
+	}
+	return adapters, nil
+}
+
+func (r *replica) load(ctx context.Context, adapters []*adapter.Adapter, options Options) error {
+	m := r.model
+	r.base = m.Base()
+	r.base.Preprocessor.Split = r.base.Preprocessor.Split && !options.OneTile
+	for _, a := range adapters {
+		v, err := m.Fit(ctx, a, options.SAM, options.Log)
+		if err != nil {
+			return err
+		}
+		v.Preprocessor.Split = v.Preprocessor.Split && !options.OneTile
+		r.adapters = append(r.adapters, loaded{cmp.Or(a.Manifest, &adapter.Manifest{}).Role, a.Dir, v})
+	}
+	if err := m.Place(options.Device, options.DType); err != nil {
+		return err
+	}
+	if err := m.Load(tensor.Decoding); err != nil {
+		return err
+	}
+	return m.Device.Run(func() {
+		for _, a := range r.adapters {
+			a.LoadAdapter()
+		}
+	})
+}
+
+// choose returns the variant that a request names.
+func (r *replica) choose(name string) (*model.Variant, error) {
+	switch {
+	case name == infer.Base, name == "" && len(r.adapters) == 0:
+		return r.base, nil
+	case name == "" && len(r.adapters) == 1:
+		return r.adapters[0].Variant, nil
+	}
+	name = cmp.Or(name, "switch")
+	matches := slices.DeleteFunc(slices.Clone(r.adapters), func(v loaded) bool { return v.role != name && v.dir != name })
+	if len(matches) == 1 {
+		return matches[0].Variant, nil
+	}
+	names := make([]string, len(r.adapters))
+	for i, v := range r.adapters {
+		names[i] = fmt.Sprintf("%s (%s)", v.dir, cmp.Or(v.role, "no role"))
+	}
+	return nil, fmt.Errorf("an answer needs one adapter, and %q matches %d of those loaded: [%s]",
+		name, len(matches), strings.Join(names, ", "))
+}
