@@ -72,8 +72,11 @@ func TestRowsWithCloseUpsShareJustWhatTheySeeAlike(t *testing.T) {
 			testkit.Check(s.check(tr.variant, c.MaxLength))
 			tr.corpus.train = append(tr.corpus.train, s)
 		}
-		// These two have gradients of about 3, where 1e-6 is only four steps of a float32.
-		checkSharing(t, tr, family == "qwen" || family == "internvl")
+		tolerance := 1e-6
+		if family == "qwen" || family == "internvl" { // their gradients pass 1, where float32's own step is 1e-7 or more
+			tolerance = 1e-5
+		}
+		checkSharing(t, tr, tolerance)
 	})
 }
 

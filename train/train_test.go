@@ -109,11 +109,10 @@ func started(t *testing.T, c Config) *trainer {
 }
 
 func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
-	fixture.EachFamily(t, func(t *testing.T, family string) { checkSharing(t, started(t, referenceRun(t, family)), false) })
+	fixture.EachFamily(t, func(t *testing.T, family string) { checkSharing(t, started(t, referenceRun(t, family)), 1e-6) })
 }
 
-// checkSharing holds gradients to 1e-6, or if relative to 1e-6 of the largest.
-func checkSharing(t *testing.T, tr *trainer, relative bool) {
+func checkSharing(t *testing.T, tr *trainer, tolerance float64) {
 	gradients := func(batchSize int) (all []float32, tokens int) {
 		for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize)) {
 			tokens += len(p.input.IDs)
@@ -131,11 +130,7 @@ func checkSharing(t *testing.T, tr *trainer, relative bool) {
 	}
 	separate, separateTokens := gradients(1)
 	shared, sharedTokens := gradients(len(tr.corpus.train))
-	unit := 1.0
-	if relative {
-		unit = float64(max(slices.Max(separate), -slices.Min(separate)))
-	}
-	testkit.Near(t, "gradients", shared, separate, 1e-6*unit)
+	testkit.Near(t, "gradients", shared, separate, tolerance)
 	if slices.Max(separate) < 1e-2 || sharedTokens > separateTokens*2/3 {
 		t.Errorf("the largest gradient is %v, and sharing left %d of %d tokens", slices.Max(separate), sharedTokens, separateTokens)
 	}
