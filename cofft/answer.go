@@ -16,7 +16,22 @@ const (
 	mostAnswerTokens = 4096
 )
 
-var statedAnswer = regexp.MustCompile(`(?i)\banswer\**\s*:[\s*]*([^\s*].*)`)
+var (
+	anyCue     = regexp.MustCompile(`(?i)\banswer\**\s*:`)
+	leadingCue = regexp.MustCompile(`^[\s*#-]*((the|final|short|correct)\s+)*answer\**\s*:`)
+)
+
+// statedAnswer returns what follows the last cue: the rest of its line, or if that is blank, of the chain.
+// A cue in the middle of a line counts on the last line only.
+func statedAnswer(chain string) string {
+	lines := strings.Split(chain, "\n")
+	for i, line := range slices.Backward(lines) {
+		if cue := anyCue.FindStringIndex(line); cue != nil && (i == len(lines)-1 || leadingCue.MatchString(gist(line))) {
+			return cmp.Or(strings.Trim(line[cue[1]:], "* \t\r"), strings.TrimSpace(strings.Join(lines[i+1:], "\n")))
+		}
+	}
+	return ""
+}
 
 func answerTokens(request infer.Request) int {
 	return min(cmp.Or(request.MaxTokens, infer.DefaultMaxTokens), mostAnswerTokens)
@@ -27,8 +42,7 @@ func (r *run) conclude() error {
 	chain := r.Text(r.result.TokenIDs)
 	r.result.Reasoning = strings.TrimSpace(r.Opening + chain)
 	said := r.withoutMarker(chain)
-	if stated := statedAnswer.FindAllStringSubmatch(said, -1); stated != nil {
-		r.result.Answer = strings.TrimRight(stated[len(stated)-1][1], "* \t\r")
+	if r.result.Answer = statedAnswer(said); r.result.Answer != "" {
 		return nil
 	}
 	if r.result.StopReason == infer.EndOfTurn && said != "" && !strings.Contains(said, "\n") && len(r.result.Steps) == 1 {
@@ -43,7 +57,7 @@ func (r *run) conclude() error {
 	asked := slices.Concat(r.result.TokenIDs, r.Tokens(cue))
 	last := &draft{
 		Vocabulary: r.Session, sampler: infer.NewSampler(0, 0), marker: r.Marker,
-		steps: 1, stepTokens: answerTokens(r.request), room: r.prompt.Room - len(asked),
+		isLine: hasWords, steps: 1, stepTokens: answerTokens(r.request), room: r.prompt.Room - len(asked),
 	}
 	_, _, err := r.Sample(r.whole, asked, []Writer{last})
 	r.result.Answer, r.result.Prompted = r.withoutMarker(r.Text(last.tokens)), true

@@ -7,6 +7,7 @@ import (
 
 func TestRelativeAttention(t *testing.T) {
 	o, text, description := Defaults(), Map{0.03, 0.01}, Map{0.2, 0.2}
+	o.Normalization = Softmax
 	near(t, "softmax", o.Relative(text, description), 1/(1+math.Exp(-1)), 1/(1+math.E))
 	near(t, "a cell that no description attends to", o.Relative(text, Map{1, 0}), 0, 1)
 	o.Normalization = Sum
@@ -22,7 +23,7 @@ func TestAgreement(t *testing.T) {
 
 func TestCellsAreRankedBeforeTheSoftmax(t *testing.T) {
 	o := Defaults()
-	o.CosineWeight = 0
+	o.CosineWeight, o.Normalization = 0, Softmax
 	// Both turn one-hot, after which they would agree in full.
 	near(t, "IoU", Map{o.agreement(Map{1e4, 0, 2, 1, 0, 0, 0, 0, 0, 0}, Map{1e4, 0, 2, 0, 0, 0, 0, 0, 0, 1})}, 2.0/4)
 }
@@ -33,6 +34,7 @@ func TestTheEarlierOfEqualCellsRanksFirst(t *testing.T) {
 
 func TestMapsOfZeros(t *testing.T) {
 	o, zeros := Defaults(), make(Map, 100)
+	o.Normalization = Softmax
 	near(t, "cosine", Map{cosine(zeros, even), cosine(zeros, zeros)}, 0, 0)
 	near(t, "softmax", o.Relative(Map{0, 0}, Map{0, 0}), 0.5, 0.5)
 	o.Normalization = Sum

@@ -70,7 +70,7 @@ func (p *Pipeline) task(request infer.Request) Task {
 	o := p.options
 	task := Task{
 		Request: request, Instruction: o.Instruction, Opening: o.Opening, Description: o.Description,
-		Samples: o.Samples, SampleTokens: max(o.Foresight*o.StepTokens, answerTokens(request)),
+		Samples: o.Samples, SampleTokens: max(o.Foresight*o.StepTokens, (answerTokens(request)+o.Samples-1)/o.Samples),
 		ChainTokens: o.MaxSteps*o.StepTokens + answerReserve,
 	}
 	if o.readsAttention() {

@@ -3,6 +3,7 @@ package cofft
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/fovea-vlm/fovea/infer"
 )
@@ -12,12 +13,19 @@ type draft struct {
 	Vocabulary
 	sampler           *infer.Sampler
 	marker            string
-	steps, stepTokens int // its limits
+	isLine            func(string) bool // other lines join the next
+	steps, stepTokens int               // its limits
 	room              int
 
 	tokens   []int
 	logProbs []float64
 	ends     []int // of its finished steps, in tokens
+}
+
+func notBlank(text string) bool { return strings.TrimSpace(text) != "" }
+
+func hasWords(text string) bool {
+	return strings.ContainsFunc(text, func(c rune) bool { return unicode.In(c, unicode.Letter, unicode.Number) })
 }
 
 // Write implements [Writer].
@@ -31,7 +39,7 @@ func (d *draft) Write(logProbs []float32) (token int, more bool, err error) {
 		step = step[d.ends[len(d.ends)-1]:]
 	}
 	last := d.EndsTurn(token) || len(d.tokens) == d.room
-	endsLine := strings.Contains(d.Text([]int{token}), "\n") && strings.TrimSpace(d.Text(step)) != ""
+	endsLine := strings.Contains(d.Text([]int{token}), "\n") && d.isLine(d.Text(step))
 	if !last && !endsLine && len(step) < d.stepTokens {
 		return token, true, nil
 	}

@@ -143,16 +143,16 @@ func (f *fake) Sample(view image.Rectangle, chain []int, writers []Writer) (logP
 	err = f.follow(chain)
 	for i, writer := range writers {
 		r := replies[i%len(replies)]
-		err = errors.Join(err, f.dictate(r, writer))
+		err = errors.Join(err, f.dictate(r, writer, f.task.Samples*f.task.SampleTokens/len(writers)))
 		attention = append(attention, f.read(r.attention))
 	}
 	return f.chainLogProbs[view], attention, err
 }
 
-func (f *fake) dictate(r reply, writer Writer) error {
+func (f *fake) dictate(r reply, writer Writer, most int) error {
 	pieces := append(strings.Split(r.text, "|"), "")
 	for i, piece := range pieces {
-		if i >= f.task.SampleTokens || len(f.chain)+i >= f.Prompt().Room {
+		if i >= most || len(f.chain)+i >= f.Prompt().Room {
 			return fmt.Errorf("a sample of %d tokens is longer than the task or the context allows", i+1)
 		}
 		logProb := float32(-1)

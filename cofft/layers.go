@@ -11,23 +11,22 @@ import (
 // that count from 0, such as "14-17,20".
 type Layers string
 
-// Four layers of any decoder.
+// Layers of any decoder.
 const (
-	LastLayers   Layers = "last"
-	MiddleLayers Layers = "middle"
+	LastLayers   Layers = "last"   // four
+	MiddleLayers Layers = "middle" // all but the first quarter and the last
 )
 
-const namedLayers, mostLayers = 4, 4096
+const lastLayers, mostLayers = 4, 4096
 
 // Of returns the layers' numbers, in order, for a decoder of this depth.
 func (l Layers) Of(depth int) ([]int, error) {
-	count, spelling := min(namedLayers, depth), string(l)
+	spelling := string(l)
 	switch l {
 	case LastLayers:
-		spelling = fmt.Sprintf("%d-%d", depth-count, depth-1)
+		spelling = fmt.Sprintf("%d-%d", max(depth-lastLayers, 0), depth-1)
 	case MiddleLayers:
-		first := (depth - count) / 2
-		spelling = fmt.Sprintf("%d-%d", first, first+count-1)
+		spelling = fmt.Sprintf("%d-%d", depth/4, depth-1-depth/4)
 	}
 	var layers []int
 	for item := range strings.SplitSeq(spelling, ",") {

@@ -22,7 +22,7 @@ type Task struct {
 	Description string
 	// Layers are those whose attention is read. Left empty, none is, and every map is nil.
 	Layers Layers
-	// The session is asked for no more samples at once, and no longer samples and chains, than these.
+	// One call asks for at most Samples samples, with Samples × SampleTokens tokens in all, on a chain of at most ChainTokens.
 	Samples, SampleTokens, ChainTokens int
 }
 

@@ -54,13 +54,15 @@ const (
 
 const marker = "REASONING_COMPLETE"
 
-// Defaults returns the paper's constants, and Fovea's choices where it is silent.
+// Defaults returns the paper's constants, and Fovea's choices where it is silent. It departs from the
+// paper's last layers and softmax, because on SmolVLM those layers point at objects no better than chance,
+// and a softmax leaves most of the weight on one cell.
 func Defaults() Options {
 	return Options{
 		Samples: 4, Foresight: 5, MaxSteps: 10, StepTokens: 64, Temperatures: []float64{0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1},
 		Lambda: 0.3, CosineWeight: 0.5, TopShare: 0.3,
 		Crop: true, Alpha: 0.3, FutureWeight: 0.5, MinWindow: 0.4, MaxWindow: 0.9, Stride: 0.1,
-		Layers: LastLayers, Normalization: Softmax, Epsilon: 1e-10,
+		Layers: MiddleLayers, Normalization: Sum, Epsilon: 1e-10,
 		Instruction: `Reason step by step, with one short step on each line. Then write "Answer:" and the answer on a line, and then ` + marker + ".",
 		Description: "Describe the image in detail.",
 		Marker:      marker,

@@ -43,7 +43,7 @@ func TestLayers(t *testing.T) {
 		depth  int
 		want   []int
 	}{
-		{LastLayers, 28, []int{24, 25, 26, 27}}, {MiddleLayers, 28, []int{12, 13, 14, 15}},
+		{LastLayers, 28, []int{24, 25, 26, 27}}, {MiddleLayers, 10, []int{2, 3, 4, 5, 6, 7}},
 		{LastLayers, 2, []int{0, 1}}, {MiddleLayers, 1, []int{0}}, {"20, 14 - 16,15", 21, []int{14, 15, 16, 20}},
 	} {
 		same(t, string(test.layers), testkit.Must(test.layers.Of(test.depth)), test.want)

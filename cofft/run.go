@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/geom"
@@ -78,7 +77,7 @@ func (r *run) foresee() (step Step, chosen *draft, err error) {
 		temperature := r.thermostat.draw(r.random)
 		drafts[i] = &draft{
 			Vocabulary: r.Session, sampler: infer.NewSampler(temperature, r.random.Uint64()),
-			marker: r.Marker, steps: r.Foresight, stepTokens: r.StepTokens, room: r.room(),
+			marker: r.Marker, isLine: notBlank, steps: r.Foresight, stepTokens: r.StepTokens, room: r.room(),
 		}
 		writers[i], step.Candidates[i].Temperature = drafts[i], temperature
 	}
@@ -138,8 +137,7 @@ func gist(text string) string { return numbering.ReplaceAllString(strings.ToLowe
 
 // repeats reports whether a step says what an earlier one did. A bare heading or a lone bracket says nothing.
 func (r *run) repeats(text string) bool {
-	return strings.ContainsFunc(gist(text), func(c rune) bool { return unicode.In(c, unicode.Letter, unicode.Number) }) &&
-		slices.ContainsFunc(r.result.Steps, func(earlier Step) bool { return gist(earlier.Text) == gist(text) })
+	return hasWords(gist(text)) && slices.ContainsFunc(r.result.Steps, func(earlier Step) bool { return gist(earlier.Text) == gist(text) })
 }
 
 // refocus is lines 23 to 36.

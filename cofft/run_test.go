@@ -143,9 +143,9 @@ func TestAblations(t *testing.T) {
 		step   string
 		layers Layers
 	}{
-		"whole":               {0.3, true, "attentive", LastLayers},
-		"no attention score":  {0, true, "likely", LastLayers},
-		"no crop":             {0.3, false, "attentive", LastLayers},
+		"whole":               {0.3, true, "attentive", MiddleLayers},
+		"no attention score":  {0, true, "likely", MiddleLayers},
+		"no crop":             {0.3, false, "attentive", MiddleLayers},
 		"Predictive Decoding": {0, false, "likely", ""},
 	} {
 		model := rivals()
@@ -198,4 +198,20 @@ func TestErrors(t *testing.T) {
 	damaged := &fake{script: [][]reply{{{"a", []float32{float32(math.Inf(-1))}, nil}}}}
 	_, err := damaged.answerTo(infer.Ask(question, photo))
 	testkit.Mentions(t, err, "not finite")
+}
+
+func TestTheAnswerThatAChainStates(t *testing.T) {
+	for chain, want := range map[string]string{
+		"Look.\nAnswer: B\nThat is all.":                   "B",
+		"**Final Answer:** 5":                              "5",
+		"Step 3: So the answer: **red**":                   "red",
+		"### Final Answer:\n\\[\n\\boxed{5}\n\\]":          "\\[\n\\boxed{5}\n\\]",
+		"Answer:\n- a cat\n- a dog":                        "- a cat\n- a dog",
+		"Answer: A\nNo.\nAnswer: C":                        "C",
+		"To find the answer: see the sign.\nIt says STOP.": "",
+		"Look.\nAnswer:":                                   "",
+	} {
+		same(t, chain, statedAnswer(chain), want)
+	}
+	same(t, "the last call", says(marker, "\\[\n|5\n|more").answer().Answer, "\\[\n5")
 }

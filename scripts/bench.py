@@ -20,13 +20,23 @@ from statistics import median
 from typing import Any
 
 from huggingface_hub import snapshot_download
+from PIL import Image
 
 from scripts.peer import smolvlm
 
 FOVEA = "bin/fovea"
 PEER = (sys.executable, "-m", "scripts.peer.speed")
 QUESTION = "Describe the image in as much detail as you can."
-JOBS = ("one-question", "switch-set", "seg", "decode", "system-1", "system-2", "memory")
+JOBS = ("one-question", "switch-set", "seg", "decode", "system-1", "system-2", "cofft", "memory", "cofft-memory")
+# Fovea's defaults, where the peer's differ.
+COFFT_OPTIONS = {
+    "instruction": "Reason step by step, with one short step on each line. "
+    'Then write "Answer:" and the answer on a line, and then REASONING_COMPLETE.',
+    "description": "Describe the image in detail.",
+    "step_tokens": 64,
+    "normalization": "sum",
+}
+COFFT_QUESTIONS = ("What is to the left of the tree?", "How many objects are there, and where?", QUESTION)
 
 
 @dataclass
@@ -103,7 +113,7 @@ class Bench:
         self.run(
             FOVEA, "dataset", "import", "--source", f"llava={chat}", "--images", images, "--out", self.one_question
         )
-        self.image = next(iter(by_image))
+        self.images, self.image = list(by_image), next(iter(by_image))
         self.run(*PEER, "start", *self.common, "--rank", self.options.rank, "--adapter", self.start)
 
     def fovea_train(self, data: Path, role: str, start: Path, recipe: Sequence[Any], *, cold: bool) -> Measurement:
@@ -158,6 +168,36 @@ class Bench:
             peer.measured((len(b["tokens"]) - 1) / b["seconds"], b["tokens"]),
         )
 
+    def cofft(self, turn: int) -> tuple[Measurement, Measurement]:
+        """Time CoFFT with its defaults. The peer decodes the same candidates, and makes no last call for the answer."""
+        image, question = self.images[turn % len(self.images)], COFFT_QUESTIONS[turn % len(COFFT_QUESTIONS)]
+        request = (*self.common, "--image", image, "--question", question)
+        ours = self.run(FOVEA, "infer", *request, "--method", "cofft", "--device", "cpu", "--one-tile", "--json")
+        a, replay = json.loads(ours.output), self.work / "replay.json"
+        depth = json.loads(self.run(FOVEA, "model", "inspect", self.model, "--json").output)["layers"]
+        options = COFFT_OPTIONS | {"layers": list(range(depth // 4, depth - depth // 4))}
+        replay.write_text(json.dumps({"options": options, "steps": a["steps"]}))
+        peer = self.run(*PEER, "cofft", *request, "--replay", replay)
+        ours_measured, peer_measured = (
+            done.measured(60 / result["seconds"], [(step["chosen"], step["focus"]) for step in result["steps"]])
+            for done, result in ((ours, a), (peer, json.loads(peer.output)))
+        )
+        return ours_measured, peer_measured
+
+    def cofft_memory(self) -> str:
+        """Describe CoFFT's peak memory on a tiny Qwen2.5-VL, which takes an image of any size and weighs nothing."""
+        model, image, peaks = shutil.copytree("testdata/models/qwen", self.work / "qwen"), self.work / "large.png", []
+        config = json.loads((model / "config.json").read_text())
+        config["text_config"]["max_position_embeddings"] = 1 << 16
+        (model / "config.json").write_text(json.dumps(config))
+        (model / "preprocessor_config.json").write_text(json.dumps({"patch_size": 4, "max_pixels": 1 << 24}))
+        for cells in (32, 64, 96, 128):
+            Image.open(self.image).resize((8 * cells, 8 * cells)).save(image)
+            request = ("--image", image, "--question", QUESTION, "--max-steps", 2, "--step-tokens", 8)
+            done = self.run(FOVEA, "infer", "--model", model, "--device", "cpu", "--method", "cofft", *request)
+            peaks.append(f"{1000 * done.peak_gb:.0f} MB for {cells**2:,}")
+        return f"CoFFT's peak memory: {', '.join(peaks)} image tokens."
+
     def memory(self) -> str:
         """Describe the most resident memory seen in each hundred of 500 shuffled steps."""
         out, most = self.work / "long-run", [0.0] * 5
@@ -186,9 +226,9 @@ def compare_tokens(ours: Measurement, peer: Measurement) -> str:
     return f"first {same} of {len(peer.results)} tokens equal"
 
 
-def compare_replies(ours: Measurement, peer: Measurement) -> str:
+def compare_replies(ours: Measurement, peer: Measurement, what: str = "replies") -> str:
     same = sum(a == b for a, b in zip(ours.results, peer.results, strict=False))
-    return f"{same} of {max(len(ours.results), len(peer.results))} replies equal"
+    return f"{same} of {max(len(ours.results), len(peer.results))} {what} equal"
 
 
 def report(
@@ -236,6 +276,11 @@ def measure(bench: Bench, jobs: list[str], rounds: range) -> None:
             report(f"FAST, System {system} (answers/min)", pairs, compare_replies)
     if "decode" in jobs:
         report("Decoding with an adapter, batch 1 (tokens/s)", [bench.decode() for _ in rounds], compare_tokens)
+    if "cofft" in jobs:
+        pairs = [bench.cofft(turn) for turn in rounds]
+        report("CoFFT (answers/min)", pairs, partial(compare_replies, what="choices and crops"))
+    if "cofft-memory" in jobs:
+        print("\n" + bench.cofft_memory())
     if "memory" in jobs:
         print("\n" + bench.memory())
 

@@ -87,9 +87,12 @@ func Defaults(ctx context.Context, role Role, nameOrDir string, log io.Writer) (
 
 func defaultsFor(role Role, m *model.Model) Config {
 	recipe := recipeFor(role, m.DecoderWeights())
-	recipe.MaxLength = min(recipe.MaxLength, m.Decoder.Context)
 	// FAST's System 1 is one cheap look, so only plain fine-tuning keeps a model's tiling.
 	recipe.SplitImages = role == SFT && m.Preprocessor.Split
+	if recipe.SplitImages { // one photo in detail can be longer than the recipe's limit
+		recipe.MaxLength += m.DetailTokens()
+	}
+	recipe.MaxLength = min(recipe.MaxLength, m.Decoder.Context)
 	return Config{
 		Recipe: recipe, Model: m.Name, Device: "auto", DType: "auto", SaveEvery: 500, GeneratedRows: 200, FeatureCacheGB: 16,
 	}

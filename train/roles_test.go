@@ -136,3 +136,13 @@ func TestEvidenceThatIsTooLongLosesCloseUpsAndKeepsBoxes(t *testing.T) {
 		t.Errorf("%d views are left, in %q", len(s.views), s.messages[0].Text())
 	}
 }
+
+func TestFineTuningLeavesRoomForAnImageInDetail(t *testing.T) {
+	dir := testkit.Copy(t, fixture.Model("internvl"))
+	testkit.Replace(filepath.Join(dir, "config.json"), `"max_position_embeddings": 512`, `"max_position_embeddings": 9000`)
+	for role, want := range map[Role]int{SFT: 2048 + 7*4, Switch: 2048} {
+		if got := testkit.Must(Defaults(t.Context(), role, dir, nil)).MaxLength; got != want {
+			t.Errorf("%s: max_length is %d, want %d", role, got, want)
+		}
+	}
+}

@@ -24,6 +24,7 @@ type inferFlags struct {
 	engine               engine.Options
 	images               []string
 	question, method     string
+	systemPrompt         string
 	questions, imageRoot string
 	maxTokens            int
 	temperature          float64
@@ -63,6 +64,7 @@ func newInferCommand() *cobra.Command {
 	flags.StringArrayVar(&f.engine.Adapters, "adapter", nil, "the `folder` of an adapter or a run, or one that holds several")
 	flags.StringArrayVar(&f.images, "image", nil, "an image `file`; repeat for more")
 	flags.StringVar(&f.question, "question", "", "the question")
+	flags.StringVar(&f.systemPrompt, "system-prompt", "", "a system message, in place of the family's own")
 	flags.StringVar(&f.questions, "questions", "", "a JSON or JSON Lines `file` of {id, image, question}, in place of --image and --question")
 	flags.StringVar(&f.imageRoot, "images", "", "the `folder` of that file's images (default the file's own)")
 	flags.StringVar(&f.method, "method", "direct", "direct, in one pass; fast, which looks again when it must; or cofft, which reasons and zooms")
@@ -70,6 +72,7 @@ func newInferCommand() *cobra.Command {
 	flags.Float64Var(&f.temperature, "temperature", 0, "above 0, sample tokens instead of taking the likeliest")
 	flags.Uint64Var(&f.seed, "seed", 0, "the seed for sampling")
 	flags.BoolVar(&f.engine.OneTile, "one-tile", false, "show the model only the whole image at its base size, which is much faster than in detail")
+	flags.IntVar(&f.engine.MaxPixels, "max-pixels", 0, "the area to which Qwen2.5-VL shrinks larger images (default the checkpoint's)")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object, with token ids, log-probabilities and timings")
 	flags.StringVar(&f.files.report, "report", "", "write how fast or cofft reached the answer to this HTML `file`")
 	flags.StringVar(&f.files.mask, "mask", "", "write the answer's mask to this PNG `file`; with fast, take any question as a request for one")
@@ -157,6 +160,10 @@ func (f *inferFlags) request(question string, imageFiles ...string) (infer.Reque
 		images[i] = img
 	}
 	request := infer.Ask(question, images...)
+	if f.systemPrompt != "" {
+		system := chat.Message{Role: chat.System, Content: []chat.Part{{Type: chat.TextPart, Text: f.systemPrompt}}}
+		request.Messages = slices.Insert(request.Messages, 0, system)
+	}
 	request.MaxTokens, request.Temperature, request.Seed = f.maxTokens, f.temperature, f.seed
 	return request, nil
 }
@@ -183,6 +190,10 @@ func (f *inferFlags) withMethod(cmd *cobra.Command, use func(ask method, devices
 		return err
 	}
 	return use(ask, model.Devices())
+}
+
+func questionOf(request infer.Request) string {
+	return request.Messages[len(request.Messages)-1].Text()
 }
 
 func cutOff(result infer.Result) string {

@@ -77,6 +77,6 @@ func cofftAnswer(request infer.Request, result cofft.Result) answer {
 		}
 	}
 	return answer{whole: result, summary: strings.Join(lines, "\n  ") + "\n", report: func(w io.Writer) error {
-		return report.WriteCoFFT(w, request.Images[0], request.Messages[0].Text(), result)
+		return report.WriteCoFFT(w, request.Images[0], questionOf(request), result)
 	}}
 }

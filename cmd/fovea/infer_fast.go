@@ -72,7 +72,7 @@ func fastAnswer(request infer.Request, result fast.Result) answer {
 		return a
 	}
 	a := answer{whole: result, rle: result.Mask, summary: cutOff(result.Result) + summarize(result), report: func(w io.Writer) error {
-		return report.WriteFAST(w, request.Images[0], request.Messages[0].Text(), result)
+		return report.WriteFAST(w, request.Images[0], questionOf(request), result)
 	}}
 	if result.Mask != nil {
 		a.masks = []chat.Mask{*result.Mask}

@@ -71,12 +71,20 @@ func (f *inferFlags) readQuestions(ctx context.Context) ([]source.Question, erro
 	if err != nil {
 		return nil, err
 	}
+	root := cmp.Or(f.imageRoot, filepath.Dir(f.questions))
+	absolute, err := filepath.Abs(root)
+	if err != nil {
+		return nil, err
+	}
 	var faults []error
 	for _, problem := range rejected {
 		faults = append(faults, errors.New(problem.String()))
 	}
 	for i, q := range questions {
-		questions[i].Image = filepath.Join(cmp.Or(f.imageRoot, filepath.Dir(f.questions)), q.Image)
+		if within, err := filepath.Rel(absolute, q.Image); err == nil { // it is absolute too
+			q.Image = within
+		}
+		questions[i].Image = filepath.Join(root, q.Image)
 		if !filepath.IsLocal(q.Image) {
 			faults = append(faults, errors.New(q.Reject(source.OutsideFolder, "%s; name its folder with --images", q.Image).String()))
 		} else if _, err := os.Stat(questions[i].Image); err != nil {

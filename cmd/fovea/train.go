@@ -76,7 +76,7 @@ The same command run again resumes the run.`,
 	flags.Float64Var(&config.Alpha, "alpha", 0, "LoRA's alpha (default twice the rank)")
 	flags.Float64Var(&config.Dropout, "dropout", 0, "dropout on LoRA's input (default 0.05 or 0)")
 	flags.IntVar(&config.MaxLength, "max-length", 0, "the most tokens in a sample, with its images (default 2048)")
-	flags.BoolVar(&config.SplitImages, "split-images", false, "also show SmolVLM each image in tiles (default true for sft)")
+	flags.BoolVar(&config.SplitImages, "split-images", false, "show each image in detail, in tiles or at its own size (default true for sft)")
 	flags.IntVar(&config.SaveEvery, "save-every", 0, "steps between checkpoints (default 500)")
 	flags.IntVar(&config.ValidateEvery, "validate-every", 0, "steps between validations (default only after the last)")
 	flags.Uint64Var(&config.Seed, "seed", 0, "the seed of the first weights, the order and the dropout")

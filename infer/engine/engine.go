@@ -27,7 +27,9 @@ type Options struct {
 	DType  string // auto (the default), float32, bfloat16 or float16
 	// OneTile shows the model each image whole, where it would otherwise also see it in tiles.
 	OneTile bool
-	Log     io.Writer // receives download progress; nil is silent
+	// MaxPixels, unless 0, lowers the area to which a model that takes any size, such as Qwen2.5-VL, shrinks an image.
+	MaxPixels int
+	Log       io.Writer // receives download progress; nil is silent
 }
 
 // Engine is an [infer.Generator], and the model that packages fast and cofft run on.
@@ -44,8 +46,7 @@ var _ infer.Generator = (*Engine)(nil)
 // Open loads a model and its adapters.
 func Open(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{}
-	for device := range strings.SplitSeq(options.Device, ",") {
-		options.Device = strings.TrimSpace(device)
+	for _, options.Device = range strings.Fields(cmp.Or(strings.TrimSpace(strings.ReplaceAll(options.Device, ",", " ")), "auto")) {
 		r, err := openReplica(ctx, options)
 		if err != nil {
 			e.Close()

@@ -59,6 +59,7 @@ type session struct {
 	known                 cofft.Prompt
 
 	whole, zoomed *generate.Thread
+	capacity      int
 	crop          image.Rectangle // that zoomed has read
 }
 
@@ -131,9 +132,8 @@ func (s *session) find(question string) (text, error) {
 // start reads the prompt. The description branches from it after the image, so the image is read once.
 func (s *session) start(whole sight) {
 	room, task := s.known.Room, s.task
-	capacity := len(s.prompt.IDs) + min(task.ChainTokens, room) + task.Samples*min(task.SampleTokens, room)
-	s.whole = generate.NewThread(s.Variant, max(capacity, s.description.End), s.layers...)
-	s.zoomed = generate.NewThread(s.Variant, capacity)
+	s.capacity = len(s.prompt.IDs) + min(task.ChainTokens, room) + task.Samples*min(task.SampleTokens, room)
+	s.whole = generate.NewThread(s.Variant, max(s.capacity, s.description.End), s.layers...)
 	s.Device.Scope(func() {
 		in := s.input(whole)
 		if s.layers == nil {
@@ -183,6 +183,9 @@ func (s *session) Sample(view image.Rectangle, chain []int, writers []cofft.Writ
 func (s *session) threadOn(view image.Rectangle, chain []int) *generate.Thread {
 	thread := s.whole
 	if view != s.view.Rect {
+		if s.zoomed == nil {
+			s.zoomed = generate.NewThread(s.Variant, s.capacity)
+		}
 		thread = s.zoomed
 	}
 	if thread == s.zoomed && view != s.crop {

@@ -77,6 +77,11 @@ func readAdapters(paths []string) ([]*adapter.Adapter, error) {
 
 func (r *replica) load(ctx context.Context, adapters []*adapter.Adapter, options Options) error {
 	m := r.model
+	if options.MaxPixels != 0 {
+		if err := m.Preprocessor.LimitPixels(options.MaxPixels); err != nil {
+			return err
+		}
+	}
 	r.base = m.Base()
 	r.base.Preprocessor.Split = r.base.Preprocessor.Split && !options.OneTile
 	for _, a := range adapters {

@@ -14,6 +14,7 @@ import (
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/model/sam"
 	"github.com/fovea-vlm/fovea/internal/nn"
+	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/protocol"
 	"github.com/fovea-vlm/fovea/internal/tensor"
@@ -106,6 +107,8 @@ func (v *Variant) bindOwn(ctx context.Context, manifest *adapter.Manifest, samNa
 		return nil
 	case head == nil || !slices.Equal(manifest.AddedTokens, []string{protocol.SegToken}):
 		return fmt.Errorf("it adds the tokens %q, and only a mask head's %s is implemented", manifest.AddedTokens, protocol.SegToken)
+	case head.SAM == nil && v.Preprocessor.Split && v.Preprocessor.Scheme == picture.NativeSize:
+		return errors.New("without SAM, masks are drawn on a square view: name a SAM, or turn split_images off")
 	case v.Prompts.AddedToken() > v.Decoder.Vocabulary:
 		return errors.New("the tokenizer has more tokens than the model, which leaves no id for " + protocol.SegToken)
 	}

@@ -27,7 +27,8 @@ type checkpoint struct {
 	preprocessor *picture.Preprocessor
 
 	lora         string // a LoRA folder of LLaVA's, which completes a plain Llama
-	settingsOnly bool   // no weights are fetched or read
+	inspecting   bool   // no weights are downloaded
+	settingsOnly bool   // so some are lacking
 	progress     io.Writer
 	files        []*safetensors.Set
 }
@@ -94,13 +95,16 @@ func (c *checkpoint) findFamily(h header) (translate func(context.Context, *chec
 		c.family = &internVL
 		return translateInternVL, nil
 	}
-	c.family, err = familyOf(h.Type)
+	if c.family, err = familyOf(h.Type); h.Type == "llama" {
+		err = fmt.Errorf("%w. A plain Llama can be a part in 'model assemble', or for inference the base of one of LLaVA's LoRA folders", err)
+	}
 	return nil, err
 }
 
 // fetch returns the folder and the tensors of a model, or of a part of one.
 func (c *checkpoint) fetch(ctx context.Context, nameOrDir string) (dir string, tensors map[string]tensor.Stored, err error) {
-	if c.settingsOnly {
+	if _, notLocal := os.Stat(nameOrDir); c.inspecting && notLocal != nil {
+		c.settingsOnly = true
 		dir, err = hub.ResolveSettings(ctx, nameOrDir)
 		return dir, map[string]tensor.Stored{}, err
 	}

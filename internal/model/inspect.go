@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"image"
-	"os"
 )
 
 // Facts describe a checkpoint that Fovea supports.
@@ -11,7 +10,7 @@ type Facts struct {
 	Name   string `json:"name"`
 	Family string `json:"family"`
 	Layout string `json:"layout"` // transformers or original
-	// WeightsChecked is false for a model on the Hub, of which only the settings are fetched.
+	// WeightsChecked is false for a model that is on the Hub or has a part there, of which only the settings are fetched.
 	WeightsChecked bool `json:"weights_checked"`
 
 	Weights      int    `json:"weights"` // that are run
@@ -36,24 +35,20 @@ var UsualPhoto = image.Pt(1024, 768)
 
 // Inspect describes a model, or says why it is not supported. It downloads no weights.
 func Inspect(ctx context.Context, nameOrDir string) (Facts, error) {
-	_, notLocal := os.Stat(nameOrDir)
-	m, err := open(ctx, nameOrDir, checkpoint{settingsOnly: notLocal != nil})
+	m, err := open(ctx, nameOrDir, checkpoint{inspecting: true})
 	if err != nil {
 		return Facts{}, err
 	}
 	defer m.Close()
-	d, photo := m.Decoder, m.Base().place(View{Source: UsualPhoto, Rect: image.Rectangle{Max: UsualPhoto}})
+	d := m.Decoder
 	facts := Facts{
 		Name: m.Name, Family: m.family.name, Layout: "transformers", WeightsChecked: !m.settingsOnly,
 		Weights: m.Weights(), Decoder: d.Type, Layers: d.Layers, Width: d.Width, Context: d.Context, PromptFormat: m.template.Name,
-		TileSize: m.Preprocessor.Size, TokensPerTile: m.TokensPerTile(), PhotoTokens: photo.Tokens,
+		TileSize: m.Preprocessor.Size, TokensPerTile: m.TokensPerTile(), PhotoTokens: m.imageTokens(UsualPhoto),
 		CachePerToken: 2 * d.Layers * d.KVHeads * d.HeadSize,
 	}
 	if m.original {
 		facts.Layout = "original"
-	}
-	if photo.Tokens == 0 {
-		facts.PhotoTokens = (photo.Rows*photo.Cols + 1) * facts.TokensPerTile
 	}
 	_, _, decoder := m.parts()
 	for _, linear := range decoder.Linears() {

@@ -51,7 +51,7 @@ func bindInternVL(m *Model, config []byte) error {
 			visionConfig: visionConfig{ImageSize: 448, PatchSize: 14, Width: 1024, MLPWidth: 4096, Layers: 24, Heads: 16, Activation: "gelu", NormEps: 1e-6},
 			Norm:         "layer_norm", MeanPooling: true,
 		},
-		Downsample: 0.5, FeatureLayer: -1, Features: "default", Activation: "gelu", TiedHead: true,
+		Downsample: 0.5, FeatureLayer: -1, Features: "default", Activation: "gelu",
 	}
 	if err := json.Unmarshal(config, &c); err != nil {
 		return err
@@ -72,7 +72,7 @@ func bindInternVL(m *Model, config []byte) error {
 	case c.Features != "default":
 		return unimplemented("vision_feature_select_strategy", c.Features)
 	}
-	text.TiedHead, vision.names, vision.classToken, vision.patchBias = c.TiedHead, internNames, true, true
+	text.TiedHead, vision.names, vision.classToken, vision.patchBias = text.TiedHead || c.TiedHead, internNames, true, true
 	if !c.Vision.MeanPooling {
 		vision.outputNorm = "layernorm"
 	}

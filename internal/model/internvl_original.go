@@ -66,7 +66,7 @@ func translateInternVL(_ context.Context, c *checkpoint) error {
 	}
 	config, badConfig := json.Marshal(settings{
 		"text_config": own.Text, "vision_config": own.Vision, "downsample_ratio": own.Downsample,
-		"vision_feature_layer": own.Layer, "tie_word_embeddings": own.Text["tie_word_embeddings"] == true,
+		"vision_feature_layer": own.Layer,
 	})
 	text, _ := json.Marshal(own.Text)
 	decoder, badDecoder := readDecoder(text, "llama", "qwen2")

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"image"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -56,6 +57,24 @@ func (at placement) anyResolution(size image.Point) (order []int) {
 		order = append(order, newline)
 	}
 	return order
+}
+
+func (m *Model) imageTokens(size image.Point) int {
+	at := m.Base().place(View{Source: size, Rect: image.Rectangle{Max: size}})
+	return cmp.Or(at.Tokens, (at.Rows*at.Cols+1)*m.TokensPerTile())
+}
+
+// DetailTokens returns the most tokens of an image in one of the model's listed grids, or at its own size.
+// It is 0 for a model that has neither.
+func (m *Model) DetailTokens() (most int) {
+	p := m.Preprocessor
+	if p.Scheme == picture.NativeSize {
+		return p.MaxPixels / (p.Cell * p.Cell)
+	}
+	for _, grid := range p.Grids {
+		most = max(most, m.imageTokens(grid.Mul(p.Size)))
+	}
+	return most
 }
 
 // Cells are the tokens of a view's global view that show it, and not its padding.

@@ -1,6 +1,8 @@
 package picture
 
 import (
+	"errors"
+	"fmt"
 	"image"
 	"image/color"
 
@@ -43,6 +45,18 @@ type Preprocessor struct {
 func (p Preprocessor) Grid(width, height int) (rows, cols int) {
 	layout := p.layout(image.Pt(width, height))
 	return layout.rows, layout.cols
+}
+
+// LimitPixels lowers the largest area of a [NativeSize] view.
+func (p *Preprocessor) LimitPixels(most int) error {
+	if p.Scheme != NativeSize {
+		return errors.New("a limit on pixels needs a model that takes any size, such as Qwen2.5-VL")
+	}
+	if most < p.MinPixels {
+		return fmt.Errorf("the limit on pixels is %d, and the model needs at least %d", most, p.MinPixels)
+	}
+	p.MaxPixels = min(p.MaxPixels, most)
+	return nil
 }
 
 // Tile returns the size of each of those tiles, and of the global view.

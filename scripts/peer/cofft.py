@@ -229,14 +229,3 @@ class Reasoner:
             if is_last:
                 break
         return records
-
-    def replay_answer(self, cue: list[int], answer: list[int]) -> list[int]:
-        """Do a greedy answer's work on the original image, following `answer`. Return the greedy picks."""
-        view = self.scene.views[self.scene.whole]
-        context = view.context.fork()
-        picks = []
-        for tokens in [self.chain[len(view.chain_logprobs) :] + cue, *([token] for token in answer[:-1])]:
-            if tokens:
-                context.feed([tokens])
-            picks.append(int(self.chat.logits(context.last_hidden).argmax()))
-        return picks

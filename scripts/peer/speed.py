@@ -130,8 +130,6 @@ def cofft(options: argparse.Namespace) -> Row:
         started = time.perf_counter()
         reasoner = Reasoner(chat, image, options.question, Options.from_json(replay["options"]))
         steps = reasoner.run(replay["steps"])
-        if answer := replay.get("answer_token_ids"):
-            reasoner.replay_answer(replay.get("cue_token_ids") or [], answer)
     return {"seconds": time.perf_counter() - started, "steps": steps}
 
 
