@@ -17,7 +17,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 BRIEFLY = "\nGive a very brief answer."
-NUMBERS = "zero one two three four five six seven eight nine ten".split()
+NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 Row = dict[str, Any]
 
 

@@ -46,7 +46,8 @@ var _ infer.Generator = (*Engine)(nil)
 // Open loads a model and its adapters.
 func Open(ctx context.Context, options Options) (*Engine, error) {
 	e := &Engine{}
-	for _, options.Device = range strings.Fields(cmp.Or(strings.TrimSpace(strings.ReplaceAll(options.Device, ",", " ")), "auto")) {
+	devices := strings.TrimSpace(strings.ReplaceAll(options.Device, ",", " "))
+	for options.Device = range strings.FieldsSeq(cmp.Or(devices, "auto")) {
 		r, err := openReplica(ctx, options)
 		if err != nil {
 			e.Close()

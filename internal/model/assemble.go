@@ -65,7 +65,7 @@ func Assemble(ctx context.Context, parts Parts, out string, progress io.Writer) 
 		"vision_feature_layer": -2, "projector_hidden_act": "gelu",
 	}}
 	a.files = map[string]any{"config.json": a.config}
-	defer a.opened.close()
+	defer a.opened.closeFiles()
 	for i, add := range []func(dir string) error{a.addTower, a.addDecoder} {
 		name := []string{a.Vision, a.Text}[i]
 		dir, err := hub.Resolve(ctx, name, progress)

@@ -135,7 +135,7 @@ func (c *checkpoint) release(stored tensor.Stored) {
 	}
 }
 
-func (c *checkpoint) close() {
+func (c *checkpoint) closeFiles() {
 	for _, set := range c.files {
 		set.Close()
 	}

@@ -152,7 +152,7 @@ func (m *Model) Close() {
 	if m.Device != nil {
 		m.Device.Close()
 	}
-	m.checkpoint.close()
+	m.closeFiles()
 	for _, encoder := range m.sams {
 		encoder.Close()
 	}

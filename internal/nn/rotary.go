@@ -2,6 +2,7 @@ package nn
 
 import (
 	"math"
+	"slices"
 
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
@@ -35,7 +36,7 @@ func NewRotary(headSize int, theta float64, sections ...int) Rotary {
 // NewAxialRotary makes the embedding of an image's patches. Each of two axes turns half the pairs, at the same frequencies.
 func NewAxialRotary(headSize int, theta float64) Rotary {
 	r, each := NewRotary(headSize, theta, headSize/4, headSize/4), NewRotary(headSize/2, theta).frequencies
-	r.frequencies = append(each, each...)
+	r.frequencies = slices.Repeat(each, 2)
 	return r
 }
 
