@@ -100,7 +100,9 @@ func (r *run) foresee() (step Step, chosen *draft, err error) {
 	for i, score := range scores {
 		step.Candidates[i].Score = score
 	}
-	step.Chosen = slices.Index(scores, slices.Max(scores))
+	const tie = 1e-6 // equal samples differ by rounding, which their place in the batch decides
+	best := slices.Max(scores)
+	step.Chosen = slices.IndexFunc(scores, func(score float64) bool { return score >= best-tie })
 	return step, drafts[step.Chosen], nil
 }
 

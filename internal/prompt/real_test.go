@@ -44,6 +44,9 @@ func TestRealLLaVA(t *testing.T) {
 		Tiles:      []prompt.Span{{Start: 35, End: 611}},
 		Supervised: []prompt.Span{{Start: 624, End: 630}},
 	}
+	for i := range want.IDs {
+		want.Positions = append(want.Positions, [3]int{i, i, i})
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
