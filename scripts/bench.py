@@ -26,6 +26,13 @@ from scripts.peer import smolvlm
 
 FOVEA = "bin/fovea"
 PEER = (sys.executable, "-m", "scripts.peer.speed")
+# A child's peak memory starts at its parent's, so a small one needs a small parent. This one prints it in KiB.
+OWN_PEAK = (
+    sys.executable,
+    "-c",
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
+)
 QUESTION = "Describe the image in as much detail as you can."
 JOBS = ("one-question", "switch-set", "seg", "decode", "system-1", "system-2", "cofft", "memory", "cofft-memory")
 # Fovea's defaults, where the peer's differ.
@@ -193,9 +200,9 @@ class Bench:
         (model / "preprocessor_config.json").write_text(json.dumps({"patch_size": 4, "max_pixels": 1 << 24}))
         for cells in (32, 64, 96, 128):
             Image.open(self.image).resize((8 * cells, 8 * cells)).save(image)
-            request = ("--image", image, "--question", QUESTION, "--max-steps", 2, "--step-tokens", 8)
-            done = self.run(FOVEA, "infer", "--model", model, "--device", "cpu", "--method", "cofft", *request)
-            peaks.append(f"{1000 * done.peak_gb:.0f} MB for {cells**2:,}")
+            request = ("--image", image, "--question", QUESTION, "--max-steps", 2, "--step-tokens", 8, "--device", "cpu")
+            done = self.run(*OWN_PEAK, FOVEA, "infer", "--model", model, "--method", "cofft", *request)
+            peaks.append(f"{int(done.output.split()[-1]) * 1024 / 1e6:.0f} MB for {cells**2:,}")
         return f"CoFFT's peak memory: {', '.join(peaks)} image tokens."
 
     def memory(self) -> str:
