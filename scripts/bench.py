@@ -200,7 +200,18 @@ class Bench:
         (model / "preprocessor_config.json").write_text(json.dumps({"patch_size": 4, "max_pixels": 1 << 24}))
         for cells in (32, 64, 96, 128):
             Image.open(self.image).resize((8 * cells, 8 * cells)).save(image)
-            request = ("--image", image, "--question", QUESTION, "--max-steps", 2, "--step-tokens", 8, "--device", "cpu")
+            request = (
+                "--image",
+                image,
+                "--question",
+                QUESTION,
+                "--max-steps",
+                2,
+                "--step-tokens",
+                8,
+                "--device",
+                "cpu",
+            )
             done = self.run(*OWN_PEAK, FOVEA, "infer", "--model", model, "--method", "cofft", *request)
             peaks.append(f"{int(done.output.split()[-1]) * 1024 / 1e6:.0f} MB for {cells**2:,}")
         return f"CoFFT's peak memory: {', '.join(peaks)} image tokens."
