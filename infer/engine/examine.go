@@ -87,10 +87,14 @@ func (s *session) prepare() (err error) {
 		return err
 	}
 	s.view = views[0]
-	if s.question, err = s.find(question); err != nil {
+	unasked, _, err := render(s.Variant, s.asking(""))
+	if err != nil {
 		return err
 	}
-	if s.description, err = s.find(s.task.Description); err != nil {
+	if s.question, err = s.find(question, unasked); err != nil {
+		return err
+	}
+	if s.description, err = s.find(s.task.Description, unasked); err != nil {
 		return err
 	}
 	if s.task.Opening != "" {
@@ -115,18 +119,17 @@ func (s *session) asking(question string) infer.Request {
 	return request
 }
 
-// find returns where a text lies in the prompt that asks it: the tokens that the prompt would otherwise lack.
-func (s *session) find(question string) (text, error) {
+// find returns where a text lies in the prompt that asks it: the tokens that the prompt without it lacks.
+func (s *session) find(question string, without prompt.Prompt) (text, error) {
 	with, _, err := render(s.Variant, s.asking(question))
 	if err != nil {
 		return text{}, err
 	}
-	without, _, err := render(s.Variant, s.asking(""))
 	span := prompt.Span{Start: prompt.CommonPrefix(with.IDs, without.IDs), End: len(with.IDs)}
 	for rest := without.IDs[span.Start:]; len(rest) > 0 && span.End > span.Start+1 && rest[len(rest)-1] == with.IDs[span.End-1]; span.End-- {
 		rest = rest[:len(rest)-1]
 	}
-	return text{span, with.IDs}, err
+	return text{span, with.IDs}, nil
 }
 
 // start reads the prompt. The description branches from it after the image, so the image is read once.
@@ -169,8 +172,7 @@ func (s *session) Sample(view image.Rectangle, chain []int, writers []cofft.Writ
 			return
 		}
 		if thread != s.whole {
-			s.whole.Read(model.Input{}, chain)
-			s.whole.Follow(samples)
+			s.threadOn(s.view.Rect, chain).Follow(samples)
 		}
 		for i, sample := range samples {
 			attention[i] = s.whole.Attention(sample.Rows, s.cells)
@@ -181,27 +183,28 @@ func (s *session) Sample(view image.Rectangle, chain []int, writers []cofft.Writ
 
 // threadOn returns the thread that has read a view and a chain.
 func (s *session) threadOn(view image.Rectangle, chain []int) *generate.Thread {
-	thread := s.whole
-	if view != s.view.Rect {
-		if s.zoomed == nil {
-			s.zoomed = generate.NewThread(s.Variant, s.capacity)
-		}
-		thread = s.zoomed
+	if view == s.view.Rect {
+		s.whole.Read(model.Input{}, chain)
+		return s.whole
 	}
-	if thread == s.zoomed && view != s.crop {
-		s.Device.Scope(func() {
-			thread.Restart(s.input(s.seen.prepare(s.Encoder(s.view), picture.Zoom(s.task.Request.Images[0], view))), chain)
-		})
-		s.crop = view
+	if s.zoomed == nil {
+		s.zoomed = generate.NewThread(s.Variant, s.capacity)
 	}
-	thread.Read(model.Input{}, chain)
-	return thread
+	if view == s.crop {
+		s.zoomed.Read(model.Input{}, chain)
+		return s.zoomed
+	}
+	s.Device.Scope(func() {
+		s.zoomed.Restart(s.input(s.seen.prepare(s.Encoder(s.view), picture.Zoom(s.task.Request.Images[0], view))), chain)
+	})
+	s.crop = view
+	return s.zoomed
 }
 
 func (s *session) Attention(chain []int) (paid cofft.Map, err error) {
 	err = s.Device.Try(func() {
-		s.whole.Read(model.Input{}, chain)
-		paid = s.whole.Attention(s.whole.ChainRows(), s.cells)
+		whole := s.threadOn(s.view.Rect, chain)
+		paid = whole.Attention(whole.ChainRows(), s.cells)
 	})
 	return paid, err
 }
