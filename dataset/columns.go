@@ -23,10 +23,13 @@ type column struct {
 	alwaysNull bool
 }
 
-// addedInVersion2 maps the fields that version 1 lacks to a sibling that it has.
-var addedInVersion2 = map[string]string{
-	"messages[].content[].box": "type", "messages[].content[].object": "type", "messages[].content[].mask": "type",
-	"objects[].ignore": "name",
+// laterFields maps each field that older files lack to the version that added it, and to a sibling that they have.
+var laterFields = map[string]struct {
+	version int
+	sibling string
+}{
+	"messages[].content[].box": {2, "type"}, "messages[].content[].object": {2, "type"}, "messages[].content[].mask": {2, "type"},
+	"objects[].ignore": {2, "name"}, "source": {3, "id"}, "generated_by": {3, "id"},
 }
 
 // layoutOf finds every column in a file, and fails if one is missing or has another type.
@@ -34,8 +37,8 @@ func layoutOf(file *parquet.File, version int) (layout, error) {
 	var columns layout
 	for _, path := range rowSchema.Columns() {
 		found, err := findColumn(file.Root(), path)
-		if err != nil && version < 2 {
-			found, err = standIn(file.Root(), path, err)
+		if err != nil {
+			found, err = standIn(file.Root(), path, version, err)
 		}
 		if err != nil {
 			return nil, err
@@ -45,12 +48,12 @@ func layoutOf(file *parquet.File, version int) (layout, error) {
 	return columns, nil
 }
 
-// standIn returns a column of nulls for a field that version 1 lacks, and otherwise the reason
+// standIn returns a column of nulls for a field that a version lacks, and otherwise the reason
 // that the column was not found.
-func standIn(root *parquet.Column, path []string, notFound error) (column, error) {
+func standIn(root *parquet.Column, path []string, version int, notFound error) (column, error) {
 	for depth := range path {
-		if sibling, added := addedInVersion2[columnName(path[:depth+1])]; added {
-			found, err := findColumn(root, append(slices.Clone(path[:depth]), sibling))
+		if later := laterFields[columnName(path[:depth+1])]; version < later.version {
+			found, err := findColumn(root, append(slices.Clone(path[:depth]), later.sibling))
 			for i, level := range found.levels {
 				found.levels[i] = min(level, depth)
 			}

@@ -21,6 +21,9 @@ type Example struct {
 	Messages []chat.Message
 	Kind     Kind     // empty in imported data
 	Objects  []Object // what the row is about
+	Source   string   // the format of the source that it came from
+	// GeneratedBy names the model that wrote its text or found its box. It is empty if none did.
+	GeneratedBy string
 }
 
 // Image is an encoded image, held in the row or in a file.
@@ -57,8 +60,10 @@ const (
 
 // The kinds of seg row.
 const (
-	Segment  Kind = "segment"  // a class's mask on the whole image
-	Outlined Kind = "box-mask" // one instance's mask, given a region and a box
+	Segment   Kind = "segment"   // a class's mask on the whole image
+	Outlined  Kind = "box-mask"  // one instance's mask, given a region and a box
+	Referring Kind = "referring" // the mask of what a phrase picks out
+	Reasoning Kind = "reasoning" // the masks that answer a question
 )
 
 // Refuses reports whether rows of this kind have a refusal as their target in switch data.

@@ -12,7 +12,7 @@ import (
 )
 
 // FormatVersion is the newest version of the dataset format that this package reads and writes.
-const FormatVersion = 2
+const FormatVersion = 3
 
 const (
 	manifestName = "manifest.json"

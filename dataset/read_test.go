@@ -45,7 +45,7 @@ var storedRows = []Example{
 
 func written(t *testing.T, examples []Example, embed bool) *Dataset {
 	t.Helper()
-	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: FormatVersion, ImageRoot: "/photos"}}
+	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: 2, ImageRoot: "/photos"}}
 	_, err := writeSplit(t.Context(), filepath.Join(d.Dir, "train"), slices.Values(examples), embed)
 	testkit.Check(err)
 	return d
@@ -170,13 +170,28 @@ func TestMoveImages(t *testing.T) {
 
 func TestOpenRefusesOtherFormats(t *testing.T) {
 	for manifest, want := range map[string]string{
-		`{"format": "fovea-dataset", "format_version": 3, "counts": []}`: "format version 3",
+		`{"format": "fovea-dataset", "format_version": 4, "counts": []}`: "format version 4",
 		`{"name": "a web app"}`: "not a Fovea dataset",
 	} {
 		dir := t.TempDir()
 		writeFile(t, filepath.Join(dir, manifestName), []byte(manifest))
 		if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestVersion2OpensUnchanged(t *testing.T) {
+	d := testkit.Must(Open(filepath.Join("..", "testdata", "released", "v2", "data")))
+	for split, want := range d.Manifest.Counts {
+		kinds := map[Kind]int{}
+		for _, e := range readAll(t, d, split) {
+			if kinds[e.Kind]++; e.Source != "" || e.GeneratedBy != "" || len(e.Objects) == 0 {
+				t.Errorf("got the row %+v", e)
+			}
+		}
+		if diff := cmp.Diff(want.Kinds, kinds); diff != "" || len(kinds) == 0 {
+			t.Errorf("%s: %s", split, diff)
 		}
 	}
 }

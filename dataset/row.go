@@ -20,6 +20,9 @@ type row struct {
 	Messages []*messageRow `parquet:"messages,list,optional"`
 	Kind     string        `parquet:"kind,optional,dict"`
 	Objects  []*objectRow  `parquet:"objects,list,optional"`
+
+	Source      string `parquet:"source,optional,dict"`
+	GeneratedBy string `parquet:"generated_by,optional,dict"`
 }
 
 type imageRow struct {
@@ -56,6 +59,7 @@ var rowSchema = parquet.SchemaOf(row{})
 
 func toRow(example Example) row {
 	r := row{ID: example.ID, Kind: string(example.Kind), Images: []*imageRow{}, Objects: []*objectRow{}}
+	r.Source, r.GeneratedBy = example.Source, example.GeneratedBy
 	for _, image := range example.Images {
 		r.Images = append(r.Images, &imageRow{Bytes: image.Bytes, Path: image.Path})
 	}
@@ -90,7 +94,7 @@ func (r row) example() (Example, error) {
 	if parts := chat.CountImages(messages); parts != len(images) {
 		return Example{}, fmt.Errorf("it has %d image(s) but %d image part(s)", len(images), parts)
 	}
-	return Example{ID: r.ID, Images: images, Messages: messages, Kind: Kind(r.Kind), Objects: objects}, nil
+	return Example{ID: r.ID, Images: images, Messages: messages, Kind: Kind(r.Kind), Objects: objects, Source: r.Source, GeneratedBy: r.GeneratedBy}, nil
 }
 
 func convertEach[From, To any](list []*From, column string, convert func(*From) (To, error)) ([]To, error) {

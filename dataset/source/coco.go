@@ -61,7 +61,21 @@ func (c *crowdFlag) UnmarshalJSON(data []byte) error {
 
 // readCOCO reads an instances file. An image with a bad annotation is dropped whole, since what
 // is left of it would make an object that is there look absent.
-func readCOCO(text io.Reader, name string) ([]Image, []Problem, error) {
+func readCOCO(in *input) ([]Image, error) {
+	images, _, err := readCOCOFile(in, in.Path)
+	return images, err
+}
+
+// readCOCOFile also returns each image's id in the file. An instance's is that of its outline.
+func readCOCOFile(in *input, path string) (images []Image, ids []id, err error) {
+	err = in.text(path, func(text io.Reader) error {
+		images, ids, err = parseCOCO(in, text, path)
+		return err
+	})
+	return images, ids, err
+}
+
+func parseCOCO(in *input, text io.Reader, name string) ([]Image, []id, error) {
 	file := cocoFile{name: name}
 	if err := file.decode(text); err != nil {
 		return nil, nil, fmt.Errorf("not a COCO instances file: %w", err)
@@ -94,14 +108,17 @@ func readCOCO(text io.Reader, name string) ([]Image, []Problem, error) {
 		}
 	}
 
+	in.problems = append(in.problems, problems...)
+	var ids []id
 	sound := images[:0]
 	for i, record := range file.images {
 		if !spoiled[record.ID] {
 			images[i].Instances = slices.Clone(images[i].Instances) // sheds the spare capacity
-			sound = append(sound, images[i])
+			images[i].Root = in.Images
+			sound, ids = append(sound, images[i]), append(ids, record.ID)
 		}
 	}
-	return sound, problems, nil
+	return sound, ids, nil
 }
 
 func (f *cocoFile) decode(text io.Reader) error {

@@ -1,11 +1,6 @@
 package source
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -50,62 +45,22 @@ func (n *imageNames) UnmarshalJSON(data []byte) error {
 }
 
 // readLLaVA reads conversations from a JSON array or from JSON Lines.
-func readLLaVA(text io.Reader, file string) ([]Conversation, []Problem, error) {
-	var conversations []Conversation
-	var problems []Problem
-	err := eachRecord(text, func(record string, data []byte) {
-		if conversation, problem := parseLLaVA(Origin{File: file, Record: record}, data); problem != nil {
-			problems = append(problems, *problem)
-		} else {
-			conversations = append(conversations, conversation)
-		}
-	})
-	return conversations, problems, err
-}
-
-// eachRecord visits the elements of a JSON array, or the lines of JSON Lines that are not blank.
-func eachRecord(text io.Reader, visit func(record string, data []byte)) error {
-	buffered := bufio.NewReader(text)
-	start, _ := buffered.Peek(buffered.Size()) // a read error comes up again below
-	if jsontext.Value(start).Kind() == '[' {
-		return eachElement(buffered, visit)
-	}
-	for line := 1; ; line++ {
-		data, err := buffered.ReadBytes('\n')
-		last := errors.Is(err, io.EOF)
-		if err != nil && !last {
-			return err
-		}
-		if len(bytes.TrimSpace(data)) > 0 {
-			visit(fmt.Sprintf("line %d", line), data)
-		}
-		if last {
+func readLLaVA(in *input, visit func(Conversation) error) error {
+	return in.records(in.Path, func(origin Origin, data []byte) error {
+		conversation, problem := parseLLaVA(origin, data)
+		if in.reject(problem) {
 			return nil
 		}
-	}
-}
-
-func eachElement(text io.Reader, visit func(record string, data []byte)) error {
-	// These faults are left for the record's own parse, where they spoil only that record.
-	dec := jsontext.NewDecoder(text, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	count := 0
-	err := eachItem(dec, jsontext.BeginArray, func() error {
-		data, err := dec.ReadValue()
-		if err == nil {
-			count++
-			visit(fmt.Sprintf("record %d", count), data)
+		for i := range conversation.Images {
+			conversation.Images[i].Root = in.Images
 		}
-		return err
+		return visit(conversation)
 	})
-	if err != nil {
-		return err
-	}
-	return expectEnd(dec)
 }
 
 func parseLLaVA(origin Origin, data []byte) (Conversation, *Problem) {
 	var record llavaRecord
-	if err := json.Unmarshal(data, &record, json.MatchCaseInsensitiveNames(true)); err != nil {
+	if err := unmarshal(data, &record); err != nil {
 		return Conversation{}, origin.Reject(Malformed, "%s", describe(err))
 	}
 	if record.ID != "" {

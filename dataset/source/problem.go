@@ -17,6 +17,7 @@ const (
 	MarkerMismatch  Reason = "image marker mismatch"
 	OutsideFolder   Reason = "image outside the folder"
 	MissingImage    Reason = "missing image"
+	AmbiguousImage  Reason = "ambiguous image name"
 	UnreadableImage Reason = "unreadable image"
 	SizeMismatch    Reason = "image size mismatch"
 )

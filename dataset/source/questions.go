@@ -3,10 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
-	"io"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Question is a question about one image, with no answer.
@@ -17,12 +14,8 @@ type Question struct {
 }
 
 // ReadQuestions reads a JSON array or JSON Lines of {id, image, question}, or of LLaVA's {question_id, image, text}.
-func ReadQuestions(ctx context.Context, path string) ([]Question, []Problem, error) {
-	return readFile(ctx, readQuestions, path)
-}
-
-func readQuestions(text io.Reader, file string) (questions []Question, problems []Problem, err error) {
-	err = eachRecord(text, func(place string, data []byte) {
+func ReadQuestions(ctx context.Context, path string) (questions []Question, problems []Problem, err error) {
+	err = (&input{ctx: ctx}).records(path, func(origin Origin, data []byte) error {
 		var record struct {
 			ID       id     `json:"id"`
 			LLaVAID  id     `json:"question_id"`
@@ -30,7 +23,7 @@ func readQuestions(text io.Reader, file string) (questions []Question, problems 
 			Question string `json:"question"`
 			Text     string `json:"text"`
 		}
-		origin, err := Origin{File: file, Record: place}, json.Unmarshal(data, &record, json.MatchCaseInsensitiveNames(true))
+		err := unmarshal(data, &record)
 		q := Question{origin, string(cmp.Or(record.ID, record.LLaVAID)), record.Image, cmp.Or(record.Question, record.Text)}
 		q.Text = imageMarker.ReplaceAllString(q.Text, "")
 		switch {
@@ -41,6 +34,7 @@ func readQuestions(text io.Reader, file string) (questions []Question, problems 
 		default:
 			questions = append(questions, q)
 		}
+		return nil
 	})
 	return questions, problems, err
 }

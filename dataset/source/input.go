@@ -1,0 +1,97 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/fovea-vlm/fovea/internal/geom"
+	"github.com/fovea-vlm/fovea/internal/picture"
+	"github.com/fovea-vlm/fovea/internal/progress"
+)
+
+// An input is one source that is being read. It holds the steps that readers share.
+type input struct {
+	Spec
+	ctx      context.Context
+	log      io.Writer
+	finder   Finder
+	problems []Problem
+}
+
+// reject lists a bad record, and reports whether there was one.
+func (in *input) reject(problem *Problem) bool {
+	if problem != nil {
+		in.problems = append(in.problems, *problem)
+	}
+	return problem != nil
+}
+
+// file names an image in the source's folder of images.
+func (in *input) file(name string) ImageFile { return ImageFile{Root: in.Images, Name: name} }
+
+// text hands a file to read as UTF-8. Errors name the file.
+func (in *input) text(path string, read func(text io.Reader) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// Closing the file is what interrupts a long read.
+	defer context.AfterFunc(in.ctx, func() { file.Close() })()
+
+	err = read(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if in.ctx.Err() != nil {
+		return in.ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// readEach makes an image of each item, on all cores and in order. It lists and leaves out the bad ones.
+func readEach[T any](in *input, items []T, read func(item T) (Image, *Problem)) ([]Image, error) {
+	images, problems := make([]Image, len(items)), make([]*Problem, len(items))
+	err := progress.ForEach(in.ctx, in.log, "Reading "+in.Format, items, func(i int, item T) { images[i], problems[i] = read(item) })
+	sound := images[:0]
+	for i, image := range images {
+		if !in.reject(problems[i]) {
+			sound = append(sound, image)
+		}
+	}
+	return slices.Clip(sound), err
+}
+
+// measure gives an image the upright size in its file's header, for formats that record none.
+// It is safe for concurrent use.
+func (in *input) measure(image *Image) *Problem {
+	path, problem := in.finder.Find(image.ImageFile)
+	if problem != nil {
+		problem.Origin = image.Origin
+		return problem
+	}
+	header, err := picture.MeasureFile(path)
+	if err != nil {
+		return image.Reject(UnreadableImage, "%s: %v", path, err)
+	}
+	image.Width, image.Height = header.Width, header.Height
+	return nil
+}
+
+// clip cuts a box to the image. Boxes may overhang the edge, and COCO itself has a few with no width or height.
+func (i *Image) clip(box geom.Box) (geom.Box, *Problem) {
+	inside := box.Intersect(geom.Sized(0, 0, float64(i.Width), float64(i.Height)))
+	switch {
+	case !(box.Width() >= 0 && box.Height() >= 0):
+		return box, i.Reject(BadBox, "a box must be four numbers, with no negative size")
+	case inside.Width() < 0 || inside.Height() < 0 || (inside.Area() == 0 && box.Area() > 0):
+		return box, i.Reject(BadBox, "a box lies outside the %dx%d image", i.Width, i.Height)
+	}
+	return inside, nil
+}

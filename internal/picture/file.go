@@ -1,0 +1,28 @@
+package picture
+
+import (
+	"bytes"
+	"io"
+	"os"
+)
+
+// MeasureFile is [Measure] on a file. Of a JPEG, whose headers come first, it reads just the start.
+func MeasureFile(path string) (Header, error) {
+	const usualHeaders = 16 << 10
+	file, err := os.Open(path)
+	if err != nil {
+		return Header{}, err
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, usualHeaders))
+	if err == nil && bytes.HasPrefix(start, []byte("\xff\xd8")) {
+		if header, err := Measure(start); err == nil {
+			return header, nil
+		}
+	}
+	whole, err := io.ReadAll(io.MultiReader(bytes.NewReader(start), file))
+	if err != nil {
+		return Header{}, err
+	}
+	return Measure(whole)
+}
