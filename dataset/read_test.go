@@ -45,7 +45,7 @@ var storedRows = []Example{
 
 func written(t *testing.T, examples []Example, embed bool) *Dataset {
 	t.Helper()
-	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: 2, ImageRoot: "/photos"}}
+	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: FormatVersion, ImageRoot: "/photos"}}
 	_, err := writeSplit(t.Context(), filepath.Join(d.Dir, "train"), slices.Values(examples), embed)
 	testkit.Check(err)
 	return d
@@ -55,7 +55,7 @@ func fromPyarrow(t *testing.T, name string) *Dataset {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", "pyarrow", name+".parquet"))
 	testkit.Check(err)
-	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: FormatVersion}}
+	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: 2}}
 	writeFile(t, filepath.Join(d.Dir, "train", "rows.parquet"), data)
 	return d
 }
