@@ -15,7 +15,13 @@ import (
 )
 
 var imageReaders = map[string]func(in *input) ([]Image, error){
-	"coco": readCOCO,
+	"coco":       readCOCO,
+	"yolo":       readYOLO,
+	"voc":        readVOC,
+	"coco-stuff": readCOCOStuff,
+	"ade20k":     readADE20K,
+	"reasonseg":  readReasonSeg,
+	"muse":       readMUSE,
 }
 
 var conversationReaders = map[string]func(in *input, visit func(Conversation) error) error{
