@@ -16,10 +16,22 @@ import (
 
 var imageReaders = map[string]func(in *input) ([]Image, error){
 	"coco": readCOCO,
+
+	"cos":      readChainOfSpot,
+	"gqa":      readGQA,
+	"refclef":  readRefCOCO,
+	"refcoco":  readRefCOCO,
+	"refcoco+": readRefCOCO,
+	"refcocog": readRefCOCO,
+	"seal":     readSEALImages,
+	"vaw":      readVAW,
+	"vg":       readGenome,
+	"vqav2":    readVQA,
 }
 
 var conversationReaders = map[string]func(in *input, visit func(Conversation) error) error{
 	"llava": readLLaVA,
+	"seal":  readSEAL,
 }
 
 // Check returns an error unless the source's format gives images, or else conversations.
