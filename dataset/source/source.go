@@ -15,17 +15,28 @@ import (
 )
 
 var imageReaders = map[string]func(in *input) ([]Image, error){
-	"coco":       readCOCO,
-	"yolo":       readYOLO,
-	"voc":        readVOC,
-	"coco-stuff": readCOCOStuff,
 	"ade20k":     readADE20K,
-	"reasonseg":  readReasonSeg,
+	"coco":       readCOCO,
+	"coco-stuff": readCOCOStuff,
+	"cos":        readChainOfSpot,
+	"gqa":        readGQA,
 	"muse":       readMUSE,
+	"reasonseg":  readReasonSeg,
+	"refclef":    readRefCOCO,
+	"refcoco":    readRefCOCO,
+	"refcoco+":   readRefCOCO,
+	"refcocog":   readRefCOCO,
+	"seal":       readSEALImages,
+	"vaw":        readVAW,
+	"vg":         readGenome,
+	"voc":        readVOC,
+	"vqav2":      readVQA,
+	"yolo":       readYOLO,
 }
 
 var conversationReaders = map[string]func(in *input, visit func(Conversation) error) error{
 	"llava": readLLaVA,
+	"seal":  readSEAL,
 }
 
 // Check returns an error unless the source's format gives images, or else conversations.
