@@ -19,7 +19,9 @@ var imageReaders = map[string]func(in *input) ([]Image, error){
 }
 
 var conversationReaders = map[string]func(in *input, visit func(Conversation) error) error{
-	"llava": readLLaVA,
+	"llava":    readLLaVA,
+	"parquet":  readParquet,
+	"sharegpt": readShareGPT,
 }
 
 // Check returns an error unless the source's format gives images, or else conversations.
