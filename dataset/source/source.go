@@ -35,8 +35,10 @@ var imageReaders = map[string]func(in *input) ([]Image, error){
 }
 
 var conversationReaders = map[string]func(in *input, visit func(Conversation) error) error{
-	"llava": readLLaVA,
-	"seal":  readSEAL,
+	"llava":    readLLaVA,
+	"parquet":  readParquet,
+	"seal":     readSEAL,
+	"sharegpt": readShareGPT,
 }
 
 // Check returns an error unless the source's format gives images, or else conversations.
