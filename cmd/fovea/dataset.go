@@ -25,7 +25,7 @@ func newDatasetCommand() *cobra.Command {
 		Use:     "dataset",
 		Short:   "Build and import datasets",
 		Example: switchCommand.Example + "\n" + importCommand.Example,
-	}, build, importCommand, newScenesCommand())
+	}, build, importCommand, newScenesCommand(), newCheckCommand(), newStatsCommand(), newViewCommand())
 }
 
 // addSizeFlags gives cmd the flags of every builder, whose images get the usual number of rows by default.

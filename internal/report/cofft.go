@@ -55,17 +55,17 @@ func WriteCoFFT(w io.Writer, img image.Image, question string, result cofft.Resu
 	if err := checkImage(img); err != nil {
 		return err
 	}
-	whole := geom.Of(boundsOf(img))
+	photo := storedPhoto(img, "photo", largeSide)
 	story := cofftStory{
 		Result:   result,
 		Ending:   cmp.Or(endings[result.StopReason], string(result.StopReason)),
-		Photo:    newFigure(img, whole, nil, largeSide),
-		Overview: sharedFigure(whole, "The whole image"),
+		Photo:    photo,
+		Overview: photo.share(photo.View, "The whole image"),
 		Timeline: cofftTimeline(result),
 	}
 	story.Overview.addHeat(result.Grid, result.QuestionMap)
 	for i, step := range result.Steps {
-		r := newRound(step, result.Grid, whole)
+		r := newRound(step, result.Grid, photo)
 		r.Number, r.Repeated = i+1, i+1 == len(result.Steps) && result.StopReason == cofft.Converged
 		story.Rounds = append(story.Rounds, r)
 	}
@@ -85,10 +85,11 @@ func cofftTimeline(result cofft.Result) timeline {
 	return t
 }
 
-func newRound(step cofft.Step, grid cofft.Grid, whole geom.Box) round {
-	r := round{Step: step, Zoomed: step.View != whole, Seen: sharedFigure(step.View, "The view that the samples were drawn in")}
+func newRound(step cofft.Step, grid cofft.Grid, photo *figure) round {
+	whole := photo.View
+	r := round{Step: step, Zoomed: step.View != whole, Seen: photo.share(step.View, "The view that the samples were drawn in")}
 	for i, candidate := range step.Candidates {
-		s := sample{Candidate: candidate, Chosen: i == step.Chosen, Figure: sharedFigure(whole, "The sample's attention")}
+		s := sample{Candidate: candidate, Chosen: i == step.Chosen, Figure: photo.share(whole, "The sample's attention")}
 		s.Figure.addHeat(grid, candidate.Map)
 		if s.Lookahead = strings.TrimSpace(candidate.Text); s.Chosen {
 			s.First, s.Lookahead = step.Text, after(step.Text, s.Lookahead)
@@ -96,7 +97,7 @@ func newRound(step cofft.Step, grid cofft.Grid, whole geom.Box) round {
 		r.Samples = append(r.Samples, s)
 	}
 	if gate := step.Gate; gate != nil {
-		r.Placing, r.Crop = sharedFigure(whole, "The map that places the view, and its best window"), sharedFigure(step.Focus, "The next view")
+		r.Placing, r.Crop = photo.share(whole, "The map that places the view, and its best window"), photo.share(step.Focus, "The next view")
 		r.Placing.addHeat(grid, gate.Map)
 		r.Placing.Regions, r.Placing.Caption = []geom.Box{gate.Window}, "The best window"
 		r.Crop.Caption = "Next view · " + r.Crop.Size()

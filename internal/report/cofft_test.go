@@ -110,7 +110,7 @@ func TestAHeatMapHasAPixelForEachCell(t *testing.T) {
 }
 
 func TestOneTinyHotCellIsRinged(t *testing.T) {
-	f, weights := sharedFigure(wholeView, ""), make(cofft.Map, 100*100)
+	f, weights := &figure{View: wholeView}, make(cofft.Map, 100*100)
 	weights[203] = 1
 	f.addHeat(cofft.Grid{Rows: 100, Cols: 100, Box: wholeView}, weights)
 	testkit.Near(t, "the ring's middle", []float64{f.Rings[0].X, f.Rings[0].Y}, []float64{14, 5}, 1e-9)

@@ -36,15 +36,18 @@ type figure struct {
 	View        geom.Box
 	Regions     []geom.Box
 	Boxes       []geom.Box
+	Spelled     []geom.Box // boxes that a text spells
 	Rings       []ring
 	Outlines    []string // SVG paths
+	Ignored     []string // likewise, around the pixels that leave a loss
 	Labels      []label
 	Heat        *heatMap
-	Shared      bool // it shows the page's one copy of the image, and has no pixels of its own
+	Source      template.URL // its own pixels, if it has any
+	// Photo names a copy of the whole image that the page stores once, with the "photo" template.
+	// The figure is that copy if it has a Source, and otherwise shows it.
+	Photo string
 
 	window image.Rectangle // the view
-	pixels image.Image     // of the view, at full resolution
-	side   int
 }
 
 type ring struct{ X, Y, Radius float64 }
@@ -60,12 +63,19 @@ type label struct {
 // newFigure cuts a view from the image as a model's is cut, dimmed outside keep unless that is nil.
 func newFigure(img image.Image, view geom.Box, keep *mask.Mask, side int) *figure {
 	window := view.Pixels(boundsOf(img))
-	return &figure{View: geom.Of(window), window: window, pixels: picture.Cut(img, &view, keep), side: side}
+	return &figure{View: geom.Of(window), window: window, Source: jpegURL(picture.Cut(img, &view, keep), side)}
 }
 
-// sharedFigure is a view of the image that a page stores once, with the "photo" template.
-func sharedFigure(view geom.Box, description string) *figure {
-	return &figure{Description: description, View: view, Shared: true}
+// storedPhoto is the copy of an image that a page stores under a name.
+func storedPhoto(img image.Image, name string, side int) *figure {
+	f := newFigure(img, geom.Of(boundsOf(img)), nil, side)
+	f.Photo = name
+	return f
+}
+
+// share returns a view of a stored photo, which adds no pixels to the page.
+func (f *figure) share(view geom.Box, description string) *figure {
+	return &figure{Description: description, View: view, Photo: f.Photo, window: view.Pixels(f.window)}
 }
 
 func checkImage(img image.Image) error {
@@ -78,19 +88,25 @@ func checkImage(img image.Image) error {
 func boundsOf(img image.Image) image.Rectangle { return image.Rectangle{Max: img.Bounds().Size()} }
 
 // addMask draws a mask, which may be nil.
-func (f *figure) addMask(m *mask.Mask) {
+func (f *figure) addMask(m *mask.Mask) { f.Outlines = f.appendOutline(f.Outlines, m) }
+
+func (f *figure) appendOutline(paths []string, m *mask.Mask) []string {
 	if m == nil {
-		return
+		return paths
 	}
 	if path := outline(*m, f.window); path != "" {
-		f.Outlines = append(f.Outlines, path)
+		return append(paths, path)
 	}
+	return paths
 }
 
 // pointOut rings a box that is easy to miss, and labels it unless the text is empty.
-func (f *figure) pointOut(box geom.Box, text string) {
-	radius := ringRadius * max(f.View.Width(), f.View.Height())
-	if max(box.Width(), box.Height()) < 1.2*radius {
+func (f *figure) pointOut(box geom.Box, text string) { f.pointOutWith(ringRadius, box, text) }
+
+// pointOutWith is pointOut with a ring of another size. It reports whether the box got one.
+func (f *figure) pointOutWith(radius float64, box geom.Box, text string) (ringed bool) {
+	radius *= max(f.View.Width(), f.View.Height())
+	if ringed = max(box.Width(), box.Height()) < 1.2*radius; ringed {
 		x, y := box.Center()
 		f.Rings = append(f.Rings, ring{x, y, radius})
 		box = geom.Box{X0: x, Y0: y, X1: x, Y1: y}.Grow(radius, radius)
@@ -98,6 +114,7 @@ func (f *figure) pointOut(box geom.Box, text string) {
 	if text != "" {
 		f.Labels = append(f.Labels, labelAt(box.Intersect(f.View).In(f.View), text))
 	}
+	return ringed
 }
 
 // labelAt centres a label above a box, which is given as shares of the figure, or moves it in from an edge.
@@ -124,15 +141,16 @@ func (f *figure) Size() string { return sizeOf(f.View) }
 
 func sizeOf(box geom.Box) string { return fmt.Sprintf("%.0f × %.0f px", box.Width(), box.Height()) }
 
-// Source returns the picture as a data URL.
-func (f *figure) Source() (template.URL, error) {
-	scale := float64(f.side) / max(f.View.Width(), f.View.Height())
-	width, height := max(int(scale*f.View.Width()), 1), max(int(scale*f.View.Height()), 1)
-	scaled := imaging.Resize(f.pixels, width, height, imaging.CatmullRom)
+// jpegURL returns a picture as a data URL, with its longer side scaled to side.
+func jpegURL(pixels image.Image, side int) template.URL {
+	size := pixels.Bounds().Size()
+	scale := float64(side) / float64(max(size.X, size.Y))
+	width, height := max(int(scale*float64(size.X)), 1), max(int(scale*float64(size.Y)), 1)
+	scaled := imaging.Resize(pixels, width, height, imaging.CatmullRom)
 	opaque := imaging.Overlay(imaging.New(width, height, color.White), scaled, image.Point{}, 1)
 	var file bytes.Buffer
-	err := jpeg.Encode(&file, opaque, &jpeg.Options{Quality: jpegQuality})
-	return dataURL("image/jpeg", file.Bytes()), err
+	_ = jpeg.Encode(&file, opaque, &jpeg.Options{Quality: jpegQuality}) // in memory, only a side over 65,535 fails
+	return dataURL("image/jpeg", file.Bytes())
 }
 
 func dataURL(mediaType string, file []byte) template.URL {

@@ -1,4 +1,5 @@
-// Package report writes how an answer was reached as one HTML page, which needs no other file and no script.
+// Package report writes how an answer was reached, or a sample of a dataset, as one HTML page, which
+// needs no other file and no script.
 //
 // The frame, the styles and the drawing code serve any method. A method adds a Go file, a template
 // that defines "verdict" and "story", and a style sheet, all under its name.
@@ -9,6 +10,8 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+
+	"github.com/dustin/go-humanize"
 )
 
 //go:embed assets
@@ -17,14 +20,14 @@ var assets embed.FS
 // A page is what every report has, around the story that is the method's own.
 type page struct {
 	Method           string
-	Question, Answer string
+	Question, Answer string // the heading, and the headline below it
 	Story            any
 }
 
 // layoutOf returns the frame, filled with a method's template and styles.
 func layoutOf(method string) *template.Template {
 	return template.Must(template.New("page.html").
-		Funcs(template.FuncMap{"duration": duration, "percent": percent, "flops": flops}).
+		Funcs(template.FuncMap{"duration": duration, "percent": percent, "flops": flops, "comma": comma}).
 		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles("page", "figure", method) }}).
 		ParseFS(assets, "assets/page.html", "assets/parts.html", "assets/"+method+".html"))
 }
@@ -47,6 +50,8 @@ func (p page) write(w io.Writer, layout *template.Template) error {
 	}
 	return nil
 }
+
+func comma(count int) string { return humanize.Comma(int64(count)) }
 
 // percent writes a probability, and does not round doubt away.
 func percent(probability float64) string {
