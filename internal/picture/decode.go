@@ -17,6 +17,8 @@ import (
 	"golang.org/x/image/bmp"
 	"golang.org/x/image/tiff"
 	_ "golang.org/x/image/webp" // registers the format
+
+	"github.com/fovea-vlm/fovea/internal/picture/jpegscan"
 )
 
 // Larger images are refused before they are decoded.
@@ -55,22 +57,61 @@ func Measure(data []byte) (Header, error) {
 	if err != nil {
 		return Header{}, classify(format, err)
 	}
-	if config.Width < 1 || config.Height < 1 {
-		return Header{}, fmt.Errorf("%w: its size is %dx%d", ErrCorrupt, config.Width, config.Height)
+	return newHeader(config.Width, config.Height, readOrientation(data, format))
+}
+
+// newHeader takes the size of the stored pixels, and holds it to the limits.
+func newHeader(width, height, orientation int) (Header, error) {
+	if width < 1 || height < 1 {
+		return Header{}, fmt.Errorf("%w: its size is %dx%d", ErrCorrupt, width, height)
 	}
-	if max(config.Width, config.Height) > MaxSide || config.Width > MaxPixels/config.Height {
+	if max(width, height) > MaxSide || width > MaxPixels/height {
 		return Header{}, fmt.Errorf("%w: it is %dx%d, and the limits are %d megapixels and %d pixels a side",
-			ErrTooLarge, config.Width, config.Height, MaxPixels/1_000_000, MaxSide)
+			ErrTooLarge, width, height, MaxPixels/1_000_000, MaxSide)
 	}
-	header := Header{Width: config.Width, Height: config.Height, Orientation: readOrientation(data, format)}
+	header := Header{Width: width, Height: height, Orientation: orientation}
 	header.Width, header.Height = header.StoredSize()
 	return header, nil
 }
 
-// Check decodes a whole image to prove that [Decode] will accept it, and returns its header.
+// Check reads a whole image to prove that [Decode] will accept it, and returns its header.
 func Check(data []byte) (Header, error) {
+	if header, _, ok := scanPlainJPEG(data); ok {
+		return header, nil
+	}
 	_, _, header, err := decodeStored(data)
 	return header, err
+}
+
+// Examine is [Check], and also returns the picture's likeness.
+func Examine(data []byte) (Header, Likeness, error) {
+	if header, means, ok := scanPlainJPEG(data); ok {
+		return header, newLikeness(means, header), nil
+	}
+	stored, format, header, err := decodeStored(data)
+	if err != nil {
+		return Header{}, Likeness{}, err
+	}
+	return header, newLikeness(blockMeans(overWhite(convert(stored, format, header))), header), nil
+}
+
+// scanPlainJPEG vouches for most JPEG files without decoding them, and returns their blocks' mean
+// luma. It leaves any other file, and so every error, to the decoders.
+func scanPlainJPEG(data []byte) (header Header, means *image.Gray, ok bool) {
+	file, ok := jpegscan.Parse(data)
+	if !ok {
+		return Header{}, nil, false
+	}
+	orientation := 1
+	if file.HasEXIF {
+		orientation = readOrientation(data, "jpeg")
+	}
+	header, err := newHeader(file.Width, file.Height, orientation)
+	if err != nil {
+		return Header{}, nil, false
+	}
+	means, ok = file.Scan()
+	return header, means, ok
 }
 
 // Decode returns an image's upright pixels, or those of an animated GIF's first frame.
