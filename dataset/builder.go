@@ -5,153 +5,137 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset/source"
 )
 
-// A builder is a job that makes its rows from annotated images.
-type builder struct {
-	*job
+// A course is what a kind of dataset teaches. Its rows come from templates on exhaustive
+// annotations, and from the questions and phrases that sources or a model wrote.
+type course struct {
+	name string
 	sizes
-	rng     *rand.Rand
-	habits  habits
-	classes []string        // every class with an instance, sorted
-	nouns   map[string]noun // by class
-	photos  map[Split][]*photo
+	Models
+	describe func(*Manifest)
+	lacking  string // what a source needs, for when none has it
+
+	// usable reports whether templates have anything to say of an image.
+	usable func(*source.Image, *view) bool
+	// plan chooses the rows of the builder's photos, and returns how many there are.
+	plan func(b *builder) int
+
+	takes []source.QueryKind
+	// teach returns a query's rows. They must be the same on every call.
+	teach        func(b *builder, p *photo, q query) []Example
+	rowsPerQuery float64 // about
+	// recast, if set, turns the rows that were counted for a query into those that are written.
+	recast func(b *builder, p *photo, q query) []Example
+	twins  bool // questions are also put to images that lack their objects
 }
 
 // sizes are the numbers that every builder takes.
 type sizes struct {
 	rows         int // in both splits together, or 0
 	rowsPerImage int // decides how many images those rows are spread over
+	usualRows    int // of an image, when no number of rows is asked for
 	encoderSize  int
 	regionSize   float64
 }
 
-// startBuilder checks the options and reads the sources.
-func startBuilder(ctx context.Context, name string, options Options, s sizes) (*builder, []source.Image, error) {
-	s.regionSize = cmp.Or(s.regionSize, DefaultRegionSize)
+// A builder is a job that makes its rows from annotated images. Each pool has a copy with its own rows, photos and rng.
+type builder struct {
+	*job
+	course
+	rng     *rand.Rand
+	splitOf splitter
+	habits  habits
+	classes []string        // that templates may ask about, sorted
+	nouns   map[string]noun // by class
+	lexicon lexicon
+	photos  map[Split][]*photo
+}
+
+// run builds a course's dataset.
+func (c course) run(ctx context.Context, options Options) (*Dataset, error) {
+	c.regionSize = cmp.Or(c.regionSize, DefaultRegionSize)
 	switch {
-	case s.rows < 0 || s.encoderSize < 0:
-		return nil, nil, fmt.Errorf("the row count (%d) and the encoder size (%d) cannot be negative", s.rows, s.encoderSize)
-	case !(s.regionSize >= gridStep && s.regionSize <= 1):
-		return nil, nil, fmt.Errorf("the region size must be between %v and 1, not %v", gridStep, s.regionSize)
+	case c.rows < 0 || c.encoderSize < 0:
+		return nil, fmt.Errorf("the row count (%d) and the encoder size (%d) cannot be negative", c.rows, c.encoderSize)
+	case !(c.regionSize >= gridStep && c.regionSize <= 1):
+		return nil, fmt.Errorf("the region size must be between %v and 1, not %v", gridStep, c.regionSize)
 	}
-	job, err := startJob(name, options)
+	job, err := startJob(c.name, options)
 	if err != nil {
-		return nil, nil, err
-	}
-	job.manifest.EncoderSize = s.encoderSize
-	var images []source.Image
-	if images, job.problems, err = source.ReadImages(ctx, options.Sources...); err != nil {
-		return nil, nil, err
-	}
-
-	b := &builder{job: job, sizes: s, rng: rand.New(rand.NewPCG(options.Seed, 0)), habits: habits{}, nouns: map[string]noun{}}
-	for _, image := range images {
-		b.habits.observe(new(look(image, s.encoderSize)))
-	}
-	b.classes = b.habits.classes()
-	for _, class := range b.classes {
-		b.nouns[class] = newNoun(class)
-	}
-	return b, images, nil
-}
-
-// choosePhotos checks and splits as many images as the rows need. With usable, only those that pass.
-func (b *builder) choosePhotos(ctx context.Context, images []source.Image, usable func(source.Image) bool) error {
-	splitOf, err := b.newSplitter(ctx, images)
-	if err != nil {
-		return err
-	}
-	count := len(images)
-	if b.rows > 0 {
-		count = min(count, max(b.rows/b.rowsPerImage, min(b.rows, len(splits))))
-	}
-	candidates := b.shareOut(ctx, b.orderCandidates(images, count, usable), count, splitOf)
-	photos, err := b.checkPhotos(ctx, candidates, count)
-	if err != nil {
-		return err
-	}
-	if len(photos) == 0 {
-		return cmp.Or(b.settleProblems(),
-			errors.New("no usable image has an object that is plainly visible or tiny; boxes must be in pixels"))
-	}
-	b.photos = map[Split][]*photo{}
-	for _, p := range photos {
-		p.view = look(p.Image, b.encoderSize)
-		split := splitOf(p.digest)
-		b.photos[split] = append(b.photos[split], p)
-	}
-	return nil
-}
-
-// orderCandidates shuffles the images that have something to ask about. Images with tiny objects
-// are scarce, so up to half of the first count places go to them.
-func (b *builder) orderCandidates(images []source.Image, count int, usable func(source.Image) bool) []source.Image {
-	var first, rest []source.Image
-	for _, image := range shuffled(b.rng, images) {
-		v := look(image, b.encoderSize)
-		switch hasTiny := len(v.classes(Tiny)) > 0; {
-		case usable != nil && !usable(image):
-		case hasTiny && len(first) < (count+1)/2:
-			first = append(first, image)
-		case hasTiny || len(v.classes(Positive)) > 0:
-			rest = append(rest, image)
-		}
-	}
-	return append(first, rest...)
-}
-
-// planSplits shares out the rows, or gives each image the usual number if none was asked for.
-// A call of plan brings a split up to a number of rows if it can, and returns how many it has.
-func (b *builder) planSplits(usual int, plan func(split Split, rows int) int) {
-	trainImages, valImages := len(b.photos[Train]), len(b.photos[Val])
-	if b.rows == 0 {
-		plan(Train, usual*trainImages)
-		plan(Val, usual*valImages)
-		return
-	}
-	val := plan(Val, portion(b.rows, float64(valImages)/float64(trainImages+valImages)))
-	train := plan(Train, b.rows-val)
-	if train+val < b.rows {
-		val = plan(Val, b.rows-train)
-	}
-	if train+val < b.rows {
-		b.logf("The sources supply only %d of the %d rows asked for.", train+val, b.rows)
-	}
-}
-
-// write settles the problems and saves each photo's rows, which need no ids or images yet.
-// Rows on one photo, and on one crop of it, are adjacent, and otherwise in random order.
-func (b *builder) write(ctx context.Context, rowsOf func(*photo) []Example) (*Dataset, error) {
-	if err := b.settleProblems(); err != nil {
 		return nil, err
 	}
-	return b.save(ctx, func(split Split) iter.Seq[Example] {
-		photos := slices.SortedStableFunc(slices.Values(b.photos[split]), func(a, b *photo) int { return strings.Compare(a.path, b.path) })
-		return func(yield func(Example) bool) {
-			number := 0
-			for _, p := range photos {
-				stem := strings.TrimSuffix(filepath.Base(p.path), filepath.Ext(p.path))
-				for _, example := range slices.SortedStableFunc(slices.Values(shuffled(b.rng, rowsOf(p))), compareCrops) {
-					example.ID = fmt.Sprintf("%s-%s-%d", stem, split, number)
-					example.Images = slices.Repeat([]Image{{Path: p.path}}, chat.CountImages(example.Messages))
-					number++
-					if !yield(example) {
-						return
-					}
-				}
+	defer job.close()
+	job.manifest.EncoderSize = c.encoderSize
+	c.describe(&job.manifest)
+	b := &builder{job: job, course: c, habits: habits{}, nouns: map[string]noun{}}
+	closeModels, err := b.openModels()
+	if err != nil {
+		return nil, err
+	}
+	defer closeModels()
+
+	entries, err := job.readEntries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if b.splitOf, err = job.newSplitter(ctx, entries); err != nil {
+		return nil, err
+	}
+	b.study(entries)
+	photos, err := b.fill(ctx, b.pools(entries))
+	if err != nil {
+		return nil, err
+	}
+	if len(photos) == 0 && len(job.manifest.Rejected) == 0 {
+		return nil, errors.New(c.lacking)
+	}
+	job.manifest.countUnused()
+	return job.save(ctx, func(emit func(Split, Example) error) error { return emitPhotos(photos, emit) })
+}
+
+// study learns the classes, and how they go together.
+func (b *builder) study(entries []*entry) {
+	for _, e := range entries {
+		for _, instance := range e.Instances {
+			if _, known := b.nouns[instance.Class]; !known {
+				b.nouns[instance.Class] = newNoun(instance.Class)
 			}
 		}
-	})
+		if len(e.Exhaustive) > 0 {
+			b.habits.observe(new(look(e.Image, b.encoderSize)))
+		}
+	}
+	b.classes, b.lexicon = b.habits.classes(), newLexicon(b.nouns)
+}
+
+// emitPhotos hands on each photo's rows, with their ids and images. Rows on one image, and on one crop of it, are adjacent.
+func emitPhotos(photos []*photo, emit func(Split, Example) error) error {
+	slices.SortStableFunc(photos, func(a, b *photo) int { return cmp.Or(cmp.Compare(a.split, b.split), strings.Compare(a.path, b.path)) })
+	numbers := map[Split]int{}
+	for _, p := range photos {
+		stem := strings.TrimSuffix(filepath.Base(p.path), filepath.Ext(p.path))
+		rows := p.rows()
+		slices.SortStableFunc(rows, compareCrops)
+		for _, example := range rows {
+			example.ID, example.Source = stem+"-"+string(p.split)+"-"+strconv.Itoa(numbers[p.split]), p.spec.Format
+			example.Images = slices.Repeat([]Image{{Path: p.path}}, chat.CountImages(example.Messages))
+			numbers[p.split]++
+			if err := emit(p.split, example); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func compareCrops(a, b Example) int {

@@ -58,7 +58,7 @@ func (b *builder) clue(p *photo, class string) clue {
 
 // clueText returns the sentence of a clue about a class, or "".
 func (b *builder) clueText(class string, c clue) string {
-	if c.anchor == "" {
+	if c.anchor == "" || b.nouns[class].name == "" {
 		return ""
 	}
 	return protocol.Clue(b.nouns[class].name, b.nouns[class].isPlural, c.relation.String(), b.nouns[c.anchor].name)

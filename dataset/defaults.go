@@ -6,3 +6,9 @@ const (
 	DefaultEvidenceShare = 0.3
 	DefaultIndirectShare = 0.05
 )
+
+// What [Models] have unless they say otherwise.
+const (
+	DefaultWrittenShare = 0.2
+	DefaultRequests     = 4
+)

@@ -82,14 +82,22 @@ func (b *builder) findings(p *photo, q question) []protocol.Finding {
 			findings = append(findings, protocol.Finding{Name: b.nouns[class].name, Absent: true})
 			continue
 		}
-		first := len(findings)
-		for i, instance := range p.Instances {
-			if instance.Class == class && !instance.Crowd && slices.Contains(s.plain, instance.Box) {
-				findings = append(findings, b.closeUp(p, i))
-			}
-		}
-		slices.SortStableFunc(findings[first:], func(a, b protocol.Finding) int { return compareLeftToRight(*a.Box, *b.Box) })
+		findings = append(findings, b.closeUps(p, func(index int) bool {
+			instance := p.Instances[index]
+			return instance.Class == class && !instance.Crowd && slices.Contains(s.plain, instance.Box)
+		})...)
 	}
+	return findings
+}
+
+// closeUps returns the chosen instances, from left to right.
+func (b *builder) closeUps(p *photo, chosen func(index int) bool) (findings []protocol.Finding) {
+	for index := range p.Instances {
+		if chosen(index) {
+			findings = append(findings, b.closeUp(p, index))
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b protocol.Finding) int { return compareLeftToRight(*a.Box, *b.Box) })
 	return findings
 }
 

@@ -113,3 +113,29 @@ func build(t *testing.T, options SwitchOptions) *Dataset {
 	testkit.Check(err)
 	return d
 }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestMain(m *testing.M) {
+	cache := testkit.Must(os.MkdirTemp("", "cache"))
+	defer os.RemoveAll(cache)
+	testkit.Check(os.Setenv("XDG_CACHE_HOME", cache))
+	m.Run()
+}
+
+// addSource writes a file beside the options' images, and adds it to their sources.
+func addSource(t *testing.T, options *Options, format, text string) *source.Spec {
+	t.Helper()
+	path := filepath.Join(options.Images, fmt.Sprintf("source-%d.json", len(options.Sources)))
+	writeFile(t, path, []byte(text))
+	options.Sources = append(options.Sources, source.Spec{Format: format, Path: path})
+	return &options.Sources[len(options.Sources)-1]
+}
+
+// talk returns a LLaVA record.
+func talk(image, question, answer string) string {
+	return fmt.Sprintf(`{"image": %q, "conversations": [{"from": "human", "value": %q}, {"from": "gpt", "value": %q}]}`+"\n", image, "<image>\n"+question, answer)
+}

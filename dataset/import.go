@@ -5,93 +5,217 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"iter"
-	"maps"
+	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/progress"
+)
+
+const (
+	imported = "import"
+
+	// Conversations wait for their images' checks until there are this many, or their embedded images take this much.
+	waitingConversations = 2048
+	waitingBytes         = 64 << 20
 )
 
 // Import writes conversations as a dataset, a row each, in the order of their sources.
-// Conversations that share an image stay in the same split.
+// Conversations that share an image stay in the same split. It reads each source twice, and holds no text in memory.
 func Import(ctx context.Context, options Options) (*Dataset, error) {
-	job, err := startJob("import", options)
+	job, err := startJob(imported, options)
 	if err != nil {
 		return nil, err
 	}
-	var conversations []source.Conversation
-	if conversations, job.problems, err = source.ReadConversations(ctx, options.Sources...); err != nil {
+	defer job.close()
+	if err := job.readExclusions(ctx); err != nil {
 		return nil, err
 	}
-	files, err := job.checkConversationFiles(ctx, conversations)
-	if err != nil {
+	in := importer{job: job, files: map[source.ImageFile]*checkedFile{}, rows: make([][]*importedRow, len(job.Sources))}
+	if err := in.check(ctx); err != nil {
 		return nil, err
 	}
+	in.split()
+	job.manifest.countUnused()
+	return job.save(ctx, func(emit func(Split, Example) error) error { return in.emit(ctx, emit) })
+}
 
-	var examples []Example
-	var contents []digest
-	ids, groups := uniqueIDs{}, contentGroups{}
-	for _, conversation := range conversations {
-		example, digests, problem := importConversation(conversation, files)
-		if problem != nil {
-			job.problems = append(job.problems, *problem)
-			continue
+type importer struct {
+	*job
+	files map[source.ImageFile]*checkedFile // each is checked once, however many conversations show it
+	rows  [][]*importedRow                  // by source
+}
+
+// An importedRow is what is kept of a conversation between the two readings.
+type importedRow struct {
+	images []*checkedFile
+	names  []string
+	text   digest // decides the split of a row with no image
+	bad    bool
+	split  Split // empty if it is left out
+}
+
+func isEmbedded(c source.Conversation, image int) bool {
+	return image < len(c.Embedded) && len(c.Embedded[image]) > 0
+}
+
+// check reads the sources for the first time.
+func (in *importer) check(ctx context.Context) error {
+	bar := progress.New(in.Log, "Checking images", 0)
+	defer bar.Close()
+	for i, spec := range in.Sources {
+		var waiting []source.Conversation
+		size := 0
+		flush := func() error {
+			rows, err := in.checkBatch(ctx, bar, waiting)
+			in.rows[i], waiting, size = append(in.rows[i], rows...), nil, 0
+			return err
 		}
-		example.ID = ids.claim(cmp.Or(conversation.ID, "row"))
-		groups.join(digests)
-		examples, contents = append(examples, example), append(contents, digests[0])
-	}
-	if err := job.settleProblems(); err != nil {
-		return nil, err
-	}
-
-	for i, content := range contents {
-		contents[i] = groups.leader(content)
-	}
-	assigned := assignSplits(contents, options.ValShare, options.Seed)
-	return job.save(ctx, func(split Split) iter.Seq[Example] {
-		return func(yield func(Example) bool) {
-			for i, example := range examples {
-				if assigned[i] == split && !yield(example) {
-					return
-				}
+		problems, err := spec.EachConversation(ctx, func(c source.Conversation) error {
+			for _, data := range c.Embedded {
+				size += len(data)
 			}
+			if waiting = append(waiting, c); len(waiting) < waitingConversations && size < waitingBytes {
+				return nil
+			}
+			return flush()
+		})
+		if in.rejectUnread(problems...); err == nil {
+			err = flush()
 		}
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// checkConversationFiles checks each image once, however many conversations show it.
-func (j *job) checkConversationFiles(ctx context.Context, conversations []source.Conversation) (map[source.ImageFile]checkedFile, error) {
-	byName := map[source.ImageFile]checkedFile{}
-	for _, conversation := range conversations {
-		for _, file := range conversation.Images {
-			byName[file] = checkedFile{}
+func (in *importer) checkBatch(ctx context.Context, bar *progress.Bar, batch []source.Conversation) ([]*importedRow, error) {
+	var checks []func() *checkedFile
+	rows := make([]*importedRow, len(batch))
+	for i, c := range batch {
+		rows[i] = &importedRow{}
+		if len(c.Images) == 0 {
+			rows[i].text = sha256.Sum256(fmt.Append(nil, c.Messages))
+		}
+		for n, name := range c.Images {
+			file := in.files[name]
+			if isEmbedded(c, n) {
+				file = &checkedFile{}
+				checks = append(checks, func() *checkedFile {
+					*file = *in.checkBytes(cmp.Or(name.Name, "its image"), c.Embedded[n])
+					return file
+				})
+			} else if file == nil {
+				file = &checkedFile{}
+				in.files[name], checks = file, append(checks, func() *checkedFile { *file = *in.checkFile(name); return file })
+			}
+			rows[i].images, rows[i].names = append(rows[i].images, file), append(rows[i].names, name.Name)
 		}
 	}
-	files := slices.Collect(maps.Keys(byName))
-	checked, err := j.checkFiles(ctx, files)
-	for i, file := range files {
-		byName[file] = checked[i]
+	if _, err := in.checkFiles(ctx, bar, len(checks), func(i int) *checkedFile { return checks[i]() }); err != nil {
+		return nil, err
 	}
-	return byName, err
+	in.manifest.Records.Read += len(batch)
+	for i, row := range rows {
+		if at := slices.IndexFunc(row.images, func(f *checkedFile) bool { return f.fault != nil }); at >= 0 {
+			row.bad = true
+			in.reject(*row.images[at].problem(batch[i].Origin), 1)
+		}
+	}
+	return rows, nil
 }
 
-// importConversation returns the row and the digests that decide its split: those of its images,
-// or of its text when it has none.
-func importConversation(conversation source.Conversation, files map[source.ImageFile]checkedFile) (Example, []digest, *source.Problem) {
-	example := Example{Messages: conversation.Messages}
-	var digests []digest
-	for _, name := range conversation.Images {
-		file := files[name]
-		if problem := file.problem(conversation.Origin); problem != nil {
-			return Example{}, nil, problem
+// keysOf returns the keys of a row's images, and why it may not be used, if it may not.
+func (in *importer) keysOf(row *importedRow) (keys []digest, barred source.Reason) {
+	if len(row.images) == 0 {
+		return []digest{row.text}, ""
+	}
+	for i, file := range row.images {
+		var ids []digest
+		if id := source.NameID(row.names[i]); id != "" {
+			ids = idKeys(id)
 		}
-		example.Images, digests = append(example.Images, Image{Path: file.path}), append(digests, file.digest)
+		keys = append(keys, in.guard.kin(file, ids)...)
+		barred = cmp.Or(barred, in.guard.barred(nameKey(row.names[i])))
 	}
-	if len(digests) == 0 {
-		digests = []digest{sha256.Sum256(fmt.Append(nil, conversation.Messages))}
+	return keys, cmp.Or(barred, in.guard.barred(keys...))
+}
+
+// split chooses the rows by their sources' weights, and gives those that share an image the same split.
+func (in *importer) split() {
+	together, usable, content := groups{}, make([][]*importedRow, len(in.rows)), map[*importedRow]digest{}
+	scale := math.Inf(1) // rows for each unit of weight
+	for i, rows := range in.rows {
+		for _, row := range rows {
+			if row.bad || in.Sources[i].LendsOnly {
+				continue
+			}
+			keys, barred := in.keysOf(row)
+			if barred != "" {
+				in.leaveOut(barred, 1)
+				continue
+			}
+			together.join(keys)
+			usable[i], content[row] = append(usable[i], row), keys[0]
+		}
+		if isWeighted(in.Sources) && len(usable[i]) > 0 {
+			scale = min(scale, float64(len(usable[i]))/cmp.Or(in.Sources[i].Weight, 1))
+		}
 	}
-	return example, digests, nil
+	var chosen []*importedRow
+	for i, rows := range usable {
+		if wanted := math.Round(scale * cmp.Or(in.Sources[i].Weight, 1)); wanted < float64(len(rows)) {
+			rows = shuffled(rand.New(rand.NewPCG(in.Seed, uint64(i))), rows)[:int(wanted)]
+		}
+		chosen = append(chosen, rows...)
+	}
+	leaders := make([]digest, len(chosen))
+	for i, row := range chosen {
+		leaders[i] = together.leader(content[row])
+	}
+	for i, split := range assignSplits(leaders, in.ValShare, in.Seed) {
+		chosen[i].split = split
+	}
+	in.manifest.Records.Used = len(chosen)
+}
+
+// emit reads the sources again.
+func (in *importer) emit(ctx context.Context, emit func(Split, Example) error) error {
+	ids := uniqueIDs{}
+	for i, spec := range in.Sources {
+		rows := in.rows[i]
+		changed := fmt.Errorf("%s read differently the second time; it must be a file, and not a pipe", spec.Path)
+		_, err := spec.EachConversation(ctx, func(c source.Conversation) error {
+			if len(rows) == 0 || len(rows[0].images) != len(c.Images) {
+				return changed
+			}
+			row := rows[0]
+			if rows = rows[1:]; row.split == "" {
+				return nil
+			}
+			example := Example{ID: ids.claim(cmp.Or(c.ID, "row")), Messages: c.Messages, Source: spec.Format}
+			for n, file := range row.images {
+				image := Image{Path: file.path}
+				if isEmbedded(c, n) {
+					image = Image{Bytes: c.Embedded[n], Path: c.Images[n].Name}
+				}
+				example.Images = append(example.Images, image)
+			}
+			for _, object := range c.Objects {
+				example.Objects = append(example.Objects, Object{Name: object.Class, Box: &object.Box})
+			}
+			return emit(row.split, example)
+		})
+		if err != nil {
+			return err
+		}
+		if len(rows) > 0 {
+			return changed
+		}
+	}
+	return nil
 }
 
 // uniqueIDs counts the claims on each id.
@@ -104,25 +228,4 @@ func (u uniqueIDs) claim(id string) string {
 		return id
 	}
 	return u.claim(fmt.Sprintf("%s#%d", id, u[id]))
-}
-
-// contentGroups is a union-find over images: those shown together, even through a chain of
-// conversations, have the same leader.
-type contentGroups map[digest]digest
-
-func (g contentGroups) join(digests []digest) {
-	for _, other := range digests[1:] {
-		if a, b := g.leader(digests[0]), g.leader(other); a != b {
-			g[b] = a
-		}
-	}
-}
-
-func (g contentGroups) leader(content digest) digest {
-	parent, follows := g[content]
-	if !follows {
-		return content
-	}
-	g[content] = g.leader(parent)
-	return g[content]
 }

@@ -2,8 +2,11 @@ package dataset
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,8 +39,38 @@ type Manifest struct {
 	BoxStep       float64               `json:"box_step,omitzero"`
 	EvidenceShare float64               `json:"evidence_share,omitzero"`
 	IndirectShare float64               `json:"indirect_share,omitzero"`
+	WrittenShare  float64               `json:"written_share,omitzero"`
+	Models        map[string]string     `json:"models,omitempty"` // by their part: writer, checker, eraser or locator
+	Exclude       []string              `json:"exclude,omitempty"`
+	IgnoreSplits  bool                  `json:"ignore_splits,omitzero"`
 	Counts        map[Split]Counts      `json:"counts"`
+	Records       Records               `json:"records,omitzero"`
 	Rejected      map[source.Reason]int `json:"rejected"`
+}
+
+// Records accounts for the input. A record is a conversation, a question, an annotated image with no
+// questions, or a fault. Those read are those used, those not needed and those rejected.
+type Records struct {
+	Read   int `json:"read"`
+	Used   int `json:"used"`
+	Unused int `json:"unused"`
+}
+
+// countUnused settles the account.
+func (m *Manifest) countUnused() {
+	m.Records.Unused = m.Records.Read - m.Records.Used
+	for _, count := range m.Rejected {
+		m.Records.Unused -= count
+	}
+}
+
+// Tally spells counts in the order of their names: "2 absent, 5 tiny".
+func Tally[Name ~string](counts map[Name]int) string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		items = append(items, fmt.Sprintf("%d %s", counts[name], name))
+	}
+	return strings.Join(items, ", ")
 }
 
 // Counts describes one split.

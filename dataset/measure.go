@@ -6,14 +6,11 @@ import (
 	"github.com/fovea-vlm/fovea/internal/geom"
 )
 
-// TinySide is the limit of a tiny box, in pixels as the encoder sees it.
-const TinySide = tinySide
-
 // Measure returns a box's long side at the dataset's encoder size, and whether that makes it tiny.
 // Whole is the bounds of its image.
 func (m Manifest) Measure(box, whole Box) (side float64, tiny bool) {
 	side = max(box.Width(), box.Height()) * encoderScale(whole, m.EncoderSize)
-	return side, side+rounding < tinySide
+	return side, side+rounding < TinySide
 }
 
 // Bounds returns the object's box, or else that of its mask. It is nil for an absent object.

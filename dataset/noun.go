@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -29,17 +30,30 @@ var irregularPlurals = map[string]string{
 	"potato": "potatoes", "tomato": "tomatoes", "mango": "mangoes", "cactus": "cacti",
 }
 
+var pluralsWithoutS = []string{"people", "men", "women", "children", "feet", "teeth", "geese", "mice"}
+
 var (
 	// A refusal lists its objects with commas and ends with a full stop, so names may hold neither.
 	nameSeparator = regexp.MustCompile(`(?:[\s_,]|\.\s|\.$)+`)
 	vowelSound    = regexp.MustCompile(`(?i)^(?:[aeiou]|hour|x-|suv)`)
 	falseVowel    = regexp.MustCompile(`(?i)^(?:uni|u[kstr][aeiou]|usb|ufo|eu|ewe|one\b)`)
 	sibilantEnd   = regexp.MustCompile(`(?:[sxz]|[cs]h)$`)
+	qualifier     = regexp.MustCompile(`[ _]*\([^()]*\)$`)
+	pluralEnd     = regexp.MustCompile(`[a-z][^siu]s$`)
+	falsePlural   = regexp.MustCompile(`^(?:gas|lens|canvas|atlas|thermos|rhinoceros|christmas|gps|ups)$`)
 	consonantY    = regexp.MustCompile(`[^aeiou]y$`)
 )
 
+// newNoun also takes LVIS's "bow_(weapon)" and PACO's "mug:handle".
 func newNoun(class string) noun {
+	if whole, part, isPart := strings.Cut(class, ":"); isPart {
+		class = qualifier.ReplaceAllString(whole, "") + " " + qualifier.ReplaceAllString(part, "")
+	}
 	name := strings.TrimSpace(nameSeparator.ReplaceAllString(class, " "))
+	if bare := qualifier.ReplaceAllString(name, ""); bare != name && bare != "" {
+		n, rest := newNoun(bare), name[len(bare):]
+		return noun{name: name, isPlural: n.isPlural, one: n.one + rest, many: n.many + rest}
+	}
 	cut := strings.LastIndex(name, " ") + 1
 	head := strings.ToLower(name[cut:])
 	if unit, ok := units[head]; ok {
@@ -49,6 +63,8 @@ func newNoun(class string) noun {
 	switch plural, irregular := irregularPlurals[head]; {
 	case irregular:
 		n.many = name[:cut] + plural
+	case pluralEnd.MatchString(head) && !falsePlural.MatchString(head), slices.Contains(pluralsWithoutS, head):
+		n.isPlural, n.many = true, name
 	case sibilantEnd.MatchString(head):
 		n.many = name + "es"
 	case consonantY.MatchString(head):
@@ -59,6 +75,9 @@ func newNoun(class string) noun {
 
 // indefinite returns the noun with its article: "an apple", "a pair of skis".
 func (n noun) indefinite() string {
+	if n.one == n.many && n.isPlural {
+		return "any " + n.many
+	}
 	if vowelSound.MatchString(n.one) && !falseVowel.MatchString(n.one) {
 		return "an " + n.one
 	}

@@ -5,12 +5,18 @@ import (
 	"github.com/fovea-vlm/fovea/internal/mask"
 )
 
-const badOutline source.Reason = "bad outline"
+const (
+	badOutline source.Reason = "bad outline"
+	unlabelled               = -1 // in place of an instance's index: the pixels that nobody labelled
+)
 
 // maskOf returns the upright mask of one of a photo's instances, or nil if it has no sound outline.
 // A bad one joins the job's problems. An outline is drawn once, when it is first asked for.
 func (j *job) maskOf(p *photo, index int) *Mask {
-	outline := p.Instances[index].Outline
+	outline := p.Ignore
+	if index != unlabelled {
+		outline = p.Instances[index].Outline
+	}
 	if drawn, known := p.masks[index]; known || !outline.Exists() {
 		return drawn
 	}
@@ -24,7 +30,7 @@ func (j *job) maskOf(p *photo, index int) *Mask {
 	}
 	drawn, err := outline.Mask(height, width)
 	if err != nil {
-		j.problems = append(j.problems, *p.Reject(badOutline, "%v", err))
+		j.rejectUnread(*p.Reject(badOutline, "%v", err))
 		return nil
 	}
 	if p.turn != 0 {

@@ -136,7 +136,7 @@ func (p *planner) refuseRound(limit int) {
 	}{{p.round, p.refuseWaiting}, {p.round + 1, p.refuseWaiting}, {p.round + 1, p.refuseAny}}
 	for _, pass := range passes {
 		sheets := shuffled(p.rng, p.sheets)
-		slices.SortStableFunc(sheets, func(a, b *sheet) int { return a.rows() - b.rows() })
+		slices.SortStableFunc(sheets, func(a, b *sheet) int { return a.load() - b.load() })
 		for _, s := range sheets {
 			if p.refusals < limit && len(s.refused) < pass.most {
 				pass.refuse(s)
@@ -177,7 +177,7 @@ func (p *planner) refuseWaiting(s *sheet) bool {
 
 // refuseAny refuses a question about any missing class, with no twin.
 func (p *planner) refuseAny(s *sheet) bool {
-	return slices.ContainsFunc(shuffled(p.rng, p.classes), func(class string) bool { return p.refuseAlone(s, class) })
+	return slices.ContainsFunc(shuffled(p.rng, p.classes), func(class string) bool { return s.exhaustive[class] && p.refuseAlone(s, class) })
 }
 
 // refuseAlone refuses a question about one class, with no twin.

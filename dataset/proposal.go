@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
@@ -28,6 +29,7 @@ const (
 // ProposalOptions are the settings of [BuildProposal].
 type ProposalOptions struct {
 	Options
+	Models
 	// Rows is the number of rows in both splits together. With 0, every image gets about ten.
 	Rows int
 	// EncoderSize is as in [SwitchOptions].
@@ -48,18 +50,32 @@ func BuildProposal(ctx context.Context, options ProposalOptions) (*Dataset, erro
 	if !(options.BoxStep >= 0 && options.BoxStep <= 0.5) {
 		return nil, fmt.Errorf("the box step must be between 0 and 0.5, not %v", options.BoxStep)
 	}
-	b, images, err := startBuilder(ctx, "proposal", options.Options,
-		sizes{rows: options.Rows, rowsPerImage: proposalRowsPerImage, encoderSize: options.EncoderSize, regionSize: options.RegionSize})
-	if err != nil {
-		return nil, err
-	}
-	b.manifest.RegionSize, b.manifest.BoxStep = b.regionSize, options.BoxStep
-	if err := b.choosePhotos(ctx, images, nil); err != nil {
-		return nil, err
-	}
+	return course{
+		name: "proposal",
+		sizes: sizes{
+			rows: options.Rows, rowsPerImage: proposalRowsPerImage, usualRows: proposalRowsPerImage,
+			encoderSize: options.EncoderSize, regionSize: options.RegionSize,
+		},
+		Models: options.Models,
+		describe: func(m *Manifest) {
+			m.RegionSize, m.BoxStep = cmp.Or(options.RegionSize, DefaultRegionSize), options.BoxStep
+		},
+		lacking: lacksObjects + ", and conversations need boxes from another source or a locator",
+		usable:  func(_ *source.Image, v *view) bool { return v.hasTopics() },
+		plan:    planProposal,
+		takes:   []source.QueryKind{source.Asks, source.Refers},
+		teach:   (*builder).proposalQuery, rowsPerQuery: 1.5,
+	}.run(ctx, options.Options)
+}
+
+func planProposal(b *builder) int {
 	p := proposalPlanner{builder: b, hunts: map[*photo][]*hunt{}}
-	b.planSplits(proposalRowsPerImage, func(split Split, rows int) int { return p.plan(b.photos[split], rows) })
-	return b.write(ctx, p.examples)
+	rows := b.planSplits(func(split Split, rows int) int { return p.plan(b.photos[split], rows) })
+	for _, photo := range slices.Concat(b.photos[Train], b.photos[Val]) {
+		asked := slices.ContainsFunc(p.hunts[photo], func(h *hunt) bool { return len(h.forRegion)+len(h.forBoxes) > 0 })
+		b.assign(photo, asked, func() []Example { return p.examples(photo) })
+	}
+	return rows
 }
 
 // A hunt is the rows about one target.
@@ -195,16 +211,23 @@ func (p proposalPlanner) examples(photo *photo) []Example {
 	var examples []Example
 	for _, h := range p.hunts[photo] {
 		for _, q := range h.forRegion {
-			messages := []chat.Message{p.search(h.target, q).AskRegion(), protocol.ReplyBoxes(photo.whole(), h.region)}
-			examples = append(examples, Example{Kind: Region, Messages: messages, Objects: h.objectsIn(h.region.Contains)})
+			examples = append(examples, h.regionExample(p.search(h.target, q)))
 		}
-		inCrop := func(box Box) bool { return box.Intersect(h.crop).Area() > 0 }
 		for _, q := range h.forBoxes {
-			messages := []chat.Message{p.search(h.target, q).AskBoxes(h.crop), protocol.ReplyBoxes(h.crop, onGrid(h.boxes, h.crop, p.manifest.BoxStep)...)}
-			examples = append(examples, Example{Kind: Boxes, Messages: messages, Objects: h.objectsIn(inCrop)})
+			examples = append(examples, h.boxesExample(p.search(h.target, q), h.boxes, p.manifest.BoxStep))
 		}
 	}
 	return examples
+}
+
+func (t target) regionExample(search protocol.Search) Example {
+	messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(t.whole(), t.region)}
+	return Example{Kind: Region, Messages: messages, Objects: t.objectsIn(t.region.Contains)}
+}
+
+func (t target) boxesExample(search protocol.Search, boxes []Box, step float64) Example {
+	messages := []chat.Message{search.AskBoxes(t.crop), protocol.ReplyBoxes(t.crop, onGrid(boxes, t.crop, step)...)}
+	return Example{Kind: Boxes, Messages: messages, Objects: t.objectsIn(func(box Box) bool { return box.Intersect(t.crop).Area() > 0 })}
 }
 
 // objectsIn lists the target's single instances that are within a window, from left to right.

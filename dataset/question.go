@@ -15,6 +15,7 @@ import (
 type topic struct {
 	pair     bool
 	yesOrNo  bool
+	ofPlace  bool // in the image
 	wordings []string
 	// answer returns the answer's template, or "" when the annotations do not settle it.
 	answer func(v *view, subject, other string) string
@@ -33,12 +34,12 @@ var topics = []*topic{
 		"What is the number of {xs} in this picture?",
 		"Count the {xs} in the image.",
 	}},
-	{answer: horizontal.answerPosition, wordings: []string{
+	{ofPlace: true, answer: horizontal.answerPosition, wordings: []string{
 		"{is} the {x} on the left or the right side of the image?",
 		"On which side of the picture {is} the {x}?",
 		"Which half of the image {is} the {x} in, right or left?",
 	}},
-	{answer: vertical.answerPosition, wordings: []string{
+	{ofPlace: true, answer: vertical.answerPosition, wordings: []string{
 		"{is} the {x} at the top or the bottom of the image?",
 		"{is} the {x} nearer the bottom or the top of the picture?",
 		"Which half of the image {is} the {x} in, top or bottom?",

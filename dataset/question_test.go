@@ -9,7 +9,7 @@ import (
 
 func viewOf(encoderSize int, instances ...source.Instance) *view {
 	exhaustive := map[string]bool{"cat": true, "dog": true, "cup": true, "skis": true}
-	return new(look(source.Image{Width: 400, Height: 200, Instances: instances, Exhaustive: exhaustive}, encoderSize))
+	return new(look(&source.Image{Width: 400, Height: 200, Instances: instances, Exhaustive: exhaustive}, encoderSize))
 }
 
 func crowd(i source.Instance) source.Instance {

@@ -46,8 +46,13 @@ var storedRows = []Example{
 func written(t *testing.T, examples []Example, embed bool) *Dataset {
 	t.Helper()
 	d := &Dataset{Dir: t.TempDir(), Manifest: Manifest{FormatVersion: FormatVersion, ImageRoot: "/photos"}}
-	_, err := writeSplit(t.Context(), filepath.Join(d.Dir, "train"), slices.Values(examples), embed)
-	testkit.Check(err)
+	written := Manifest{EmbedImages: embed, Counts: map[Split]Counts{}}
+	testkit.Check(written.writeRows(t.Context(), d.Dir, func(emit func(Split, Example) error) error {
+		for _, example := range examples {
+			testkit.Check(emit(Train, example))
+		}
+		return nil
+	}))
 	return d
 }
 

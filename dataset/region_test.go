@@ -12,7 +12,7 @@ import (
 
 // builderFor returns a builder that has seen some 400x200 images, and measures in source pixels.
 func builderFor(views ...*view) *builder {
-	b := &builder{job: &job{}, sizes: sizes{regionSize: DefaultRegionSize}, habits: habits{}}
+	b := &builder{job: &job{}, course: course{sizes: sizes{regionSize: DefaultRegionSize}}, habits: habits{}}
 	for _, v := range views {
 		b.habits.observe(v)
 	}

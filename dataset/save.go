@@ -3,7 +3,6 @@ package dataset
 import (
 	"context"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"slices"
 )
@@ -17,6 +16,7 @@ func Save(ctx context.Context, out, images string, train, val []Example) (*Datas
 	if err != nil {
 		return nil, err
 	}
+	defer j.close()
 	rows := map[Split][]Example{Train: slices.Clone(train), Val: slices.Clone(val)}
 	for _, split := range splits {
 		for i, example := range rows[split] {
@@ -30,5 +30,14 @@ func Save(ctx context.Context, out, images string, train, val []Example) (*Datas
 			}
 		}
 	}
-	return j.save(ctx, func(split Split) iter.Seq[Example] { return slices.Values(rows[split]) })
+	return j.save(ctx, func(emit func(Split, Example) error) error {
+		for _, split := range splits {
+			for _, example := range rows[split] {
+				if err := emit(split, example); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
 }

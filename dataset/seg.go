@@ -3,7 +3,6 @@ package dataset
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -40,25 +39,33 @@ type SegOptions struct {
 // It writes fewer rows than were asked for when the sources cannot supply them.
 // The same options and input give the same bytes.
 func BuildSeg(ctx context.Context, options SegOptions) (*Dataset, error) {
-	b, images, err := startBuilder(ctx, "seg", options.Options,
-		sizes{rows: options.Rows, rowsPerImage: segRowsPerImage, encoderSize: options.EncoderSize, regionSize: options.RegionSize})
-	if err != nil {
-		return nil, err
-	}
-	b.manifest.RegionSize = b.regionSize
-	if !slices.ContainsFunc(images, hasOutlines) {
-		return nil, cmp.Or(b.settleProblems(), errors.New(`the sources have no outlines; seg data needs COCO's "segmentation" field`))
-	}
-	if err := b.choosePhotos(ctx, images, hasOutlines); err != nil {
-		return nil, err
-	}
-	p := segPlanner{builder: b, segments: map[*photo][]string{}, cutouts: map[*photo][]*cutout{}}
-	b.planSplits(segRowsPerImage, func(split Split, rows int) int { return p.plan(b.photos[split], rows) })
-	return b.write(ctx, p.examples)
+	return course{
+		name: "seg",
+		sizes: sizes{
+			rows: options.Rows, rowsPerImage: segRowsPerImage, usualRows: segRowsPerImage,
+			encoderSize: options.EncoderSize, regionSize: options.RegionSize,
+		},
+		describe: func(m *Manifest) { m.RegionSize = cmp.Or(options.RegionSize, DefaultRegionSize) },
+		lacking:  `the sources have no outlines on objects that are plainly visible or tiny; seg data needs masks, such as COCO's "segmentation" field`,
+		usable: func(image *source.Image, v *view) bool {
+			return slices.ContainsFunc(image.Instances, hasOutline) && (v.hasTopics() || len(v.areas()) > 0)
+		},
+		plan:  planSeg,
+		takes: []source.QueryKind{source.Refers, source.Reasons},
+		teach: (*builder).segQuery, rowsPerQuery: 1,
+	}.run(ctx, options.Options)
 }
 
-func hasOutlines(image source.Image) bool {
-	return slices.ContainsFunc(image.Instances, func(i source.Instance) bool { return i.Outline.Exists() })
+func hasOutline(i source.Instance) bool { return i.Outline.Exists() }
+
+func planSeg(b *builder) int {
+	p := segPlanner{builder: b, segments: map[*photo][]string{}, cutouts: map[*photo][]*cutout{}}
+	rows := b.planSplits(func(split Split, rows int) int { return p.plan(b.photos[split], rows) })
+	for _, photo := range slices.Concat(b.photos[Train], b.photos[Val]) {
+		asked := slices.ContainsFunc(p.cutouts[photo], func(c *cutout) bool { return len(c.asked) > 0 })
+		b.assign(photo, asked || len(p.segments[photo]) > 0, func() []Example { return p.examples(photo) })
+	}
+	return rows
 }
 
 // A cutout is the box-mask rows about one instance.
@@ -82,10 +89,10 @@ func (p segPlanner) plan(photos []*photo, rows int) int {
 	}
 	planned := p.planSegments(photos, portion(rows, segmentShare))
 	planned += p.planCutouts(photos, rows-planned)
-	if p.rows > 0 {
-		planned += deal(photos, rows-planned, p.addSegment)
+	if p.rows == 0 { // stuff has no box-mask rows
+		photos = slices.DeleteFunc(slices.Clone(photos), (*photo).hasTopics)
 	}
-	return planned
+	return planned + deal(photos, rows-planned, p.addSegment)
 }
 
 func (p segPlanner) planSegments(photos []*photo, rows int) int {
@@ -114,11 +121,12 @@ func (p segPlanner) hasRoomFor(photo *photo, class string) bool {
 
 // addSegment adds a plain class whose every instance is known and has a mask.
 func (p segPlanner) addSegment(photo *photo) bool {
-	for _, class := range shuffled(p.rng, photo.classes(Positive)) {
+	for _, class := range shuffled(p.rng, append(photo.classes(Positive), photo.areas()...)) {
 		if !photo.exhaustive[class] || !p.hasRoomFor(photo, class) {
 			continue
 		}
 		if masks, complete := p.masksOf(photo, isOf(class)); complete && slices.ContainsFunc(masks, hasArea) {
+			p.maskOf(photo, unlabelled)
 			p.segments[photo] = append(p.segments[photo], class)
 			return true
 		}
@@ -156,7 +164,7 @@ func (p segPlanner) start(t target, count int) []*cutout {
 		if len(started) >= min(count, instancesPerCrop) {
 			break
 		}
-		if instance.Class != t.class || instance.Crowd || !t.crop.Contains(instance.Box) || !p.showsIn(t.crop, instance.Box) {
+		if instance.Class != t.class || instance.Crowd || instance.Stuff || !t.crop.Contains(instance.Box) || !p.showsIn(t.crop, instance.Box) {
 			continue
 		}
 		if drawn := p.maskOf(t.photo, i); drawn != nil && hasArea(*drawn) {
@@ -183,7 +191,8 @@ func (p segPlanner) examples(photo *photo) []Example {
 		object, reply := Object{Name: class}, protocol.NotThere(name)
 		if s := photo.find(class); s != nil {
 			masks, _ := p.masksOf(photo, isOf(class))
-			object.Box, object.Mask, reply = new(s.bounds()), unite(masks), protocol.MaskReply
+			object.Box, object.Mask, object.Ignore = new(s.bounds()), unite(masks), p.maskOf(photo, unlabelled)
+			reply = protocol.MaskReply
 		}
 		request := chat.Ask(1, fmt.Sprintf(pick(p.rng, protocol.SegmentRequests), name))
 		examples = append(examples, Example{Kind: Segment, Messages: []chat.Message{request, chat.Reply(reply)}, Objects: []Object{object}})

@@ -13,7 +13,7 @@ type sheet struct {
 // firstLook returns the questions that are put without evidence.
 func (s *sheet) firstLook() []question { return slices.Concat(s.answered, s.refused, s.described) }
 
-func (s *sheet) rows() int { return len(s.answered) + len(s.refused) }
+func (s *sheet) load() int { return len(s.answered) + len(s.refused) }
 
 // canRefuse reports whether a question is a new refusal, and one that a closer look would settle.
 func (s *sheet) canRefuse(q question) bool {

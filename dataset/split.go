@@ -7,10 +7,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"math"
-	"os"
 	"slices"
-
-	"github.com/fovea-vlm/fovea/dataset/source"
 )
 
 // splitSample is how many of the sources' first images decide where the splits part.
@@ -62,29 +59,29 @@ func assignSplits(digests []digest, valShare float64, seed uint64) []Split {
 type splitter func(content digest) Split
 
 // newSplitter finds the rank below which the val share of a fixed sample of the images lies.
-func (j *job) newSplitter(ctx context.Context, images []source.Image) (splitter, error) {
+func (j *job) newSplitter(ctx context.Context, entries []*entry) (splitter, error) {
 	switch j.ValShare {
 	case 0:
 		return func(digest) Split { return Train }, nil
 	case 1:
 		return func(digest) Split { return Val }, nil
 	}
-	sample := map[digest]source.Image{}
-	for _, image := range images {
+	sample := map[digest]*entry{}
+	for _, e := range entries {
 		if len(sample) == splitSample || ctx.Err() != nil {
 			break
 		}
-		if len(image.Instances) == 0 {
+		if len(e.Instances) == 0 && len(e.Queries) == 0 {
 			continue
 		}
-		if content, ok := j.contentOf(image); ok {
-			sample[rank(content, j.Seed)] = image
+		if _, data, fault := j.readFile(e.ImageFile); fault == nil {
+			sample[rank(j.splitKey(e, sha256.Sum256(data)), j.Seed)] = e
 		}
 	}
 	ranked := slices.SortedFunc(maps.Keys(sample), compareRanks)
 	// Trimming bad images off both ends leaves a sound one in each split.
 	isBad := func(key digest) bool {
-		_, problem := newPhoto(sample[key], checkFile(j.manifest.ImageRoot, sample[key].ImageFile))
+		_, problem := newPhoto(sample[key], j.checkFile(sample[key].ImageFile))
 		return problem != nil && ctx.Err() == nil
 	}
 	for len(ranked) > 0 && isBad(ranked[0]) {
@@ -105,32 +102,12 @@ func (j *job) newSplitter(ctx context.Context, images []source.Image) (splitter,
 	}, ctx.Err()
 }
 
-// contentOf returns the digest of an image's file without decoding it, if it can be read.
-func (j *job) contentOf(image source.Image) (digest, bool) {
-	path, inside := locate(j.manifest.ImageRoot, image.ImageFile)
-	if !inside {
-		return digest{}, false
-	}
-	data, err := os.ReadFile(path)
-	return sha256.Sum256(data), err == nil
-}
-
-// shareOut reorders candidates as little as it must to give val its share of the first count.
-func (j *job) shareOut(ctx context.Context, candidates []source.Image, count int, splitOf splitter) []source.Image {
-	if count >= len(candidates) || j.ValShare == 0 || j.ValShare == 1 {
-		return candidates
-	}
-	val := valCount(count, j.ValShare)
-	room := map[Split]int{Train: count - val, Val: val}
-	var taken, passed []source.Image
-	for ; len(candidates) > 0 && len(taken) < count && ctx.Err() == nil; candidates = candidates[1:] {
-		content, _ := j.contentOf(candidates[0])
-		if split := splitOf(content); room[split] > 0 {
-			room[split]--
-			taken = append(taken, candidates[0])
-		} else {
-			passed = append(passed, candidates[0])
+// splitKey returns the content that draws an entry's split: that of the first source to have its image.
+func (j *job) splitKey(e *entry, own digest) digest {
+	if e.first.ImageFile != e.ImageFile {
+		if _, data, fault := j.readFile(e.first.ImageFile); fault == nil {
+			return sha256.Sum256(data)
 		}
 	}
-	return slices.Concat(taken, passed, candidates)
+	return own
 }

@@ -1,12 +1,15 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
@@ -19,6 +22,7 @@ const (
 // SwitchOptions are the settings of [BuildSwitch] and [BuildDirect].
 type SwitchOptions struct {
 	Options
+	Models
 	// Rows is the number of rows in both splits together. With 0, every image gets about eight.
 	Rows int
 	// EncoderSize is the length that an image's long side is scaled to before its objects are
@@ -38,84 +42,84 @@ type SwitchOptions struct {
 // It writes fewer rows than were asked for when the sources cannot supply them in that balance.
 // The same options and input give the same bytes.
 func BuildSwitch(ctx context.Context, options SwitchOptions) (*Dataset, error) {
-	b, sheets, err := planSwitch(ctx, "switch", options)
-	if err != nil {
-		return nil, err
-	}
-	for _, p := range slices.Concat(b.photos[Train], b.photos[Val]) {
-		for _, q := range sheets[p].proved {
-			b.findings(p, q) // finds any bad outline before a row is written
-		}
-	}
-	return b.write(ctx, func(p *photo) []Example {
-		var examples []Example
-		for _, q := range sheets[p].firstLook() {
-			examples = append(examples, b.firstLookExample(p, q))
-		}
-		for _, q := range sheets[p].proved {
-			request := protocol.AskWithEvidence(b.questionText(q), p.whole(), b.findings(p, q))
-			examples = append(examples, Example{Kind: Evidence, Messages: []chat.Message{request, b.finalAnswer(p, q)}, Objects: q.objects(&p.view)})
-		}
-		return examples
-	})
+	return options.build(ctx, "switch", (*builder).switchExamples, nil)
 }
 
 // BuildDirect writes the control for FAST: each question that [BuildSwitch] puts to an image with
 // the same options, once and in the same split, answered outright.
 func BuildDirect(ctx context.Context, options SwitchOptions) (*Dataset, error) {
-	b, sheets, err := planSwitch(ctx, "direct", options)
-	if err != nil {
-		return nil, err
-	}
-	return b.write(ctx, func(p *photo) []Example {
-		var examples []Example
-		questions := slices.Concat(sheets[p].firstLook(), sheets[p].proved)
-		for i, q := range questions {
-			if !slices.Contains(questions[:i], q) {
-				messages := []chat.Message{chat.Ask(1, b.questionText(q)), b.finalAnswer(p, q)}
-				examples = append(examples, Example{Kind: q.kind(&p.view), Messages: messages, Objects: q.objects(&p.view)})
-			}
-		}
-		return examples
-	})
+	return options.build(ctx, "direct", (*builder).directExamples, (*builder).answerQuery)
 }
 
-// planSwitch chooses the photos and their questions. Each split is balanced on its own.
-func planSwitch(ctx context.Context, name string, options SwitchOptions) (*builder, map[*photo]*sheet, error) {
-	evidence, indirect := options.EvidenceShare, options.IndirectShare
+func (o SwitchOptions) build(ctx context.Context, name string, examples func(*builder, *sheet) []Example, recast func(*builder, *photo, query) []Example) (*Dataset, error) {
+	evidence, indirect := o.EvidenceShare, o.IndirectShare
 	if !(evidence >= 0 && evidence < 1) {
-		return nil, nil, fmt.Errorf("the evidence share must be at least 0 and under 1, not %v", evidence)
+		return nil, fmt.Errorf("the evidence share must be at least 0 and under 1, not %v", evidence)
 	}
 	if most := (1 - evidence) / 2; !(indirect >= 0 && indirect <= most+rounding) {
-		return nil, nil, fmt.Errorf("the indirect share must be between 0 and %.3g, the share of all refusals, not %v", most, indirect)
+		return nil, fmt.Errorf("the indirect share must be between 0 and %.3g, the share of all refusals, not %v", most, indirect)
 	}
-	b, images, err := startBuilder(ctx, name, options.Options, sizes{rows: options.Rows, rowsPerImage: minRowsPerImage, encoderSize: options.EncoderSize})
-	if err != nil {
-		return nil, nil, err
+	if o.Locator != nil {
+		return nil, errors.New("only proposal data has a use for a locator")
 	}
-	b.manifest.EvidenceShare, b.manifest.IndirectShare = evidence, indirect
-	if err := b.choosePhotos(ctx, images, nil); err != nil {
-		return nil, nil, err
-	}
+	return course{
+		name:     name,
+		sizes:    sizes{rows: o.Rows, rowsPerImage: minRowsPerImage, usualRows: switchRowsPerImage, encoderSize: o.EncoderSize},
+		Models:   o.Models,
+		describe: func(m *Manifest) { m.EvidenceShare, m.IndirectShare = evidence, indirect },
+		lacking:  lacksObjects,
+		usable:   func(_ *source.Image, v *view) bool { return v.hasTopics() },
+		plan:     func(b *builder) int { return b.planSwitch(examples) },
+		takes:    []source.QueryKind{source.Asks},
+		teach:    (*builder).switchQuery, rowsPerQuery: 1.5, recast: recast, twins: true,
+	}.run(ctx, o.Options)
+}
 
-	sheets, planners := map[*photo]*sheet{}, map[Split]*planner{}
-	for _, split := range splits {
-		planners[split] = newPlanner(b, b.photos[split])
-		for _, s := range planners[split].sheets {
-			sheets[s.photo] = s
-		}
-	}
+// planSwitch chooses the photos' questions. Each split is balanced on its own.
+func (b *builder) planSwitch(examples func(*builder, *sheet) []Example) int {
+	planners := map[Split]*planner{Train: newPlanner(b, b.photos[Train]), Val: newPlanner(b, b.photos[Val])}
 	lastRound := math.MaxInt
 	if b.rows == 0 {
 		lastRound = usualRounds
 	}
-	b.planSplits(switchRowsPerImage, func(split Split, rows int) int {
-		return planners[split].plan(rows, evidence, indirect, lastRound)
+	rows := b.planSplits(func(split Split, rows int) int {
+		return planners[split].plan(rows, b.manifest.EvidenceShare, b.manifest.IndirectShare, lastRound)
 	})
-	if train, val := planners[Train], planners[Val]; train.refusals+val.refusals == 0 || train.answers+val.answers == 0 {
+	train, val := planners[Train], planners[Val]
+	if train.refusals+val.refusals == 0 || train.answers+val.answers == 0 {
 		b.logf("The rows are all answers or all refusals. Both need a class that is plain in some images and missing in others.")
 	}
-	return b, sheets, nil
+	for _, s := range slices.Concat(train.sheets, val.sheets) {
+		b.assign(s.photo, len(s.firstLook())+len(s.proved) > 0, func() []Example { return examples(b, s) })
+		for _, q := range s.proved {
+			if b.recast == nil {
+				b.findings(s.photo, q) // finds any bad outline before a row is written
+			}
+		}
+	}
+	return rows
+}
+
+func (b *builder) switchExamples(s *sheet) (examples []Example) {
+	for _, q := range s.firstLook() {
+		examples = append(examples, b.firstLookExample(s.photo, q))
+	}
+	for _, q := range s.proved {
+		request := protocol.AskWithEvidence(b.questionText(q), s.whole(), b.findings(s.photo, q))
+		examples = append(examples, Example{Kind: Evidence, Messages: []chat.Message{request, b.finalAnswer(s.photo, q)}, Objects: q.objects(&s.view)})
+	}
+	return examples
+}
+
+func (b *builder) directExamples(s *sheet) (examples []Example) {
+	questions := slices.Concat(s.firstLook(), s.proved)
+	for i, q := range questions {
+		if !slices.Contains(questions[:i], q) {
+			messages := []chat.Message{chat.Ask(1, b.questionText(q)), b.finalAnswer(s.photo, q)}
+			examples = append(examples, Example{Kind: q.kind(&s.view), Messages: messages, Objects: q.objects(&s.view)})
+		}
+	}
+	return examples
 }
 
 // firstLookExample returns a row that is answered or refused from the image alone.
@@ -123,17 +127,22 @@ func (b *builder) firstLookExample(p *photo, q question) Example {
 	example := Example{Kind: q.kind(&p.view), Objects: q.objects(&p.view)}
 	reply := b.finalAnswer(p, q)
 	if example.Kind.Refuses() {
-		var refusal protocol.Refusal
-		for _, class := range q.about(&p.view) {
-			refusal.Missing = append(refusal.Missing, b.nouns[class].name)
-			if text := b.clueText(class, b.clue(p, class)); text != "" {
-				refusal.Clues = append(refusal.Clues, text)
-			}
-		}
-		reply = chat.Reply(refusal.String())
+		reply = b.refusal(p, q.about(&p.view), "")
 	}
 	example.Messages = []chat.Message{chat.Ask(1, b.questionText(q)), reply}
 	return example
+}
+
+// refusal names the missing classes, each with a clue. A written one stands in for the first's.
+func (b *builder) refusal(p *photo, missing []string, written string) chat.Message {
+	refusal := protocol.Refusal{Missing: b.names(missing)}
+	for _, class := range missing {
+		if text := cmp.Or(written, b.clueText(class, b.clue(p, class))); text != "" {
+			refusal.Clues = append(refusal.Clues, text)
+		}
+		written = ""
+	}
+	return chat.Reply(refusal.String())
 }
 
 func (b *builder) questionText(q question) string {
@@ -149,10 +158,7 @@ func (b *builder) finalAnswer(p *photo, q question) chat.Message {
 	if q.kind(&p.view) != Absent {
 		return chat.Reply(sentence(q.answer(p.magnified()), b.nouns[q.subject], b.nouns[q.other]))
 	}
-	var names []string
-	for _, class := range q.about(&p.view) {
-		names = append(names, b.nouns[class].name)
-	}
+	names := b.names(q.about(&p.view))
 	if q.topic.yesOrNo {
 		return chat.Reply("No. " + protocol.NotThere(names...))
 	}

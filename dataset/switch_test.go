@@ -148,27 +148,9 @@ func TestBoxesFollowEXIF(t *testing.T) {
 		{"swapped with no turn", picture.Header{Width: 20, Height: 40, Orientation: 3}, nil},
 		{"resized", picture.Header{Width: 80, Height: 40, Orientation: 1}, nil},
 	} {
-		got, problem := newPhoto(source.Image{Width: 40, Height: 20, Instances: []source.Instance{drawn}}, checkedFile{header: test.header})
+		got, problem := newPhoto(&entry{Image: &source.Image{Width: 40, Height: 20, Instances: []source.Instance{drawn}}}, &checkedFile{header: test.header})
 		if (problem != nil) != (test.want == nil) || (problem == nil && (got.Instances[0].Box != *test.want || got.Width != test.header.Width)) {
 			t.Errorf("%s: got %+v, %v", test.name, got, problem)
-		}
-	}
-}
-
-func TestLocate(t *testing.T) {
-	root := t.TempDir()
-	nested := filepath.Join(root, "val2017", "a.png")
-	writeFile(t, nested, nil)
-	for file, want := range map[source.ImageFile]string{
-		{Name: "a.png", Folder: "val2017"}: nested,
-		{Name: `val2017\a.png`}:            nested,
-		{Name: nested}:                     nested,
-		{Name: "b.png", Folder: ".."}:      filepath.Join(root, "b.png"),
-		{Name: "../a.png"}:                 "",
-		{Name: root + "-other/a.png"}:      "",
-	} {
-		if got, inside := locate(root, file); got != want || inside != (want != "") {
-			t.Errorf("%v: got %q, %v", file, got, inside)
 		}
 	}
 }

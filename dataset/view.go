@@ -7,12 +7,14 @@ import (
 	"github.com/fovea-vlm/fovea/dataset/source"
 )
 
+// TinySide is the limit of a tiny box: both its sides are under this, in pixels as the encoder sees it.
+const TinySide = 20
+
 // Sizes, in pixels of the image as the encoder sees it. Objects between tiny and plain are never
 // asked about, since neither an answer nor a refusal would be clearly right.
 const (
-	tinySide  = 20      // a tiny box has both sides under this
-	plainArea = 32 * 32 // a plain box covers this, and has neither side under tinySide
-	rounding  = 1e-6    // keeps a side of exactly tinySide from measuring just under it
+	plainArea = 32 * 32 // a plain box covers this, and has neither side under TinySide
+	rounding  = 1e-6    // keeps a side of exactly TinySide from measuring just under it
 )
 
 // A view is what an encoder can make out in an image.
@@ -29,6 +31,7 @@ type sighting struct {
 	crowds int
 	plain  []Box // of the single instances that are plainly visible
 	tiny   bool  // every instance is tiny
+	area   bool  // it is stuff, and plainly visible
 }
 
 // singles returns the boxes of the instances that are not crowds.
@@ -65,7 +68,7 @@ func encoderScale(picture Box, encoderSize int) float64 {
 }
 
 // look measures an image's objects after scaling its long side to encoderSize, or unscaled for 0.
-func look(image source.Image, encoderSize int) view {
+func look(image *source.Image, encoderSize int) view {
 	v := view{width: float64(image.Width), height: float64(image.Height), exhaustive: image.Exhaustive}
 	scale := encoderScale(v.whole(), encoderSize)
 	for _, instance := range image.Instances {
@@ -76,11 +79,15 @@ func look(image source.Image, encoderSize int) view {
 		}
 		width, height := instance.Box.Width()*scale+rounding, instance.Box.Height()*scale+rounding
 		s.boxes = slices.Insert(s.boxes, len(s.singles()), instance.Box)
-		if instance.Crowd {
+		if instance.Crowd || instance.Stuff {
 			s.crowds++
 		}
-		s.tiny = s.tiny && max(width, height) < tinySide
-		if !instance.Crowd && min(width, height) >= tinySide && width*height >= plainArea {
+		s.tiny = s.tiny && !instance.Stuff && max(width, height) < TinySide
+		switch {
+		case instance.Crowd || min(width, height) < TinySide || width*height < plainArea:
+		case instance.Stuff:
+			s.area = true
+		default:
 			s.plain = append(s.plain, instance.Box)
 		}
 	}
@@ -129,6 +136,25 @@ func (v *view) classes(kind Kind) []string {
 	var classes []string
 	for _, s := range v.sightings {
 		if v.kind(s.class) == kind {
+			classes = append(classes, s.class)
+		}
+	}
+	return classes
+}
+
+// hasTopics reports whether any class is plain or tiny.
+func (v *view) hasTopics() bool {
+	return slices.ContainsFunc(v.sightings, func(s sighting) bool { return s.tiny || len(s.plain) > 0 })
+}
+
+func (v *view) hasTiny() bool {
+	return slices.ContainsFunc(v.sightings, func(s sighting) bool { return s.tiny })
+}
+
+// areas returns the classes of stuff that are plainly visible.
+func (v *view) areas() (classes []string) {
+	for _, s := range v.sightings {
+		if s.area && len(s.plain) == 0 {
 			classes = append(classes, s.class)
 		}
 	}

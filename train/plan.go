@@ -138,8 +138,8 @@ func (j *job) apply(stages []Stage) error {
 			return err
 		}
 	}
-	if len(j.data.Sources) == 0 || j.data.Images == "" {
-		return errors.New("data needs sources, such as [coco=instances.json], and images")
+	if len(j.data.Sources) == 0 {
+		return errors.New("data needs sources, such as [coco=instances.json]")
 	}
 	j.config.Data = append([]string{j.dataset}, j.config.Data...)
 	return nil

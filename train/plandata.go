@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -30,6 +29,7 @@ type dataSettings struct {
 	EvidenceShare float64  `yaml:"evidence_share"`
 	IndirectShare float64  `yaml:"indirect_share"`
 	SkipInvalid   bool     `yaml:"skip_invalid"`
+	Exclude       []string `yaml:"exclude,omitempty"`
 }
 
 func (j *job) stampFile() string { return j.dataset + ".yaml" }
@@ -46,7 +46,7 @@ func (j *job) compareData() (err error) {
 		if err != nil {
 			return err
 		}
-		sum, err := hashFile(spec.Path, sha256.New())
+		sum, err := spec.Digest()
 		if err != nil {
 			return err
 		}
@@ -76,6 +76,7 @@ func (j *job) build(ctx context.Context, log io.Writer) error {
 	d := j.data
 	built, err := j.write(ctx, dataset.Options{
 		Sources: j.sources, Images: d.Images, Out: j.dataset, ValShare: d.ValShare, Seed: d.Seed, SkipInvalid: d.SkipInvalid, Log: log,
+		Exclude: d.Exclude,
 	})
 	if err != nil {
 		return err

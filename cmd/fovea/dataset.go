@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,13 +17,14 @@ func newDatasetCommand() *cobra.Command {
 	build := group(&cobra.Command{
 		Use:     "build",
 		Short:   "Build a dataset from annotated images",
+		Long:    "Build a dataset from annotated images.\n\nFormats: " + strings.Join(source.Formats(false), ", ") + ".",
 		Example: switchCommand.Example,
 	}, switchCommand, newBuildProposalCommand(), newBuildSegCommand(), newBuildDirectCommand())
 	return group(&cobra.Command{
 		Use:     "dataset",
-		Short:   "Build and import datasets",
+		Short:   "Build, import, inspect and export datasets",
 		Example: switchCommand.Example + "\n" + importCommand.Example,
-	}, build, importCommand, newScenesCommand(), newCheckCommand(), newStatsCommand(), newViewCommand())
+	}, build, importCommand, newScenesCommand(), newCheckCommand(), newStatsCommand(), newViewCommand(), newExportCommand())
 }
 
 // addSizeFlags gives cmd the flags of every builder, whose images get the usual number of rows by default.
@@ -39,14 +38,16 @@ func addSizeFlags(cmd *cobra.Command, rows, encoderSize *int, usual string) {
 func writesDataset(cmd *cobra.Command, options *dataset.Options, write func(*cobra.Command) (*dataset.Dataset, error)) {
 	var sources []string
 	flags := cmd.Flags()
-	flags.StringArrayVar(&sources, "source", nil, "a file to read, as `FORMAT=PATH`; repeat for more (required)")
-	flags.StringVar(&options.Images, "images", "", "the `folder` that holds the images (required)")
+	flags.StringArrayVar(&sources, "source", nil, "what to read, as `FORMAT=PATH`[,images=DIR][,with=FILE][,weight=W]; repeat for more (required)")
+	flags.StringVar(&options.Images, "images", "", "the `folder` that holds the images of sources that name none")
+	flags.StringArrayVar(&options.Exclude, "exclude", nil, "a benchmark's `file` or folder, whose images are left out; repeat for more")
+	flags.BoolVar(&options.IgnoreSplits, "ignore-splits", false, "also train on images that their source marks as val or test")
 	flags.StringVar(&options.Out, "out", "", "the `folder` to write; an earlier dataset there is replaced (required)")
 	flags.Float64Var(&options.ValShare, "val-share", options.ValShare, "the share of images in the val split, from 0 to 1")
 	flags.Uint64Var(&options.Seed, "seed", 0, "the seed of every random choice")
 	flags.BoolVar(&options.SkipInvalid, "skip-invalid", false, "leave out bad records instead of failing")
 	flags.BoolVar(&options.EmbedImages, "embed-images", false, "store the images in the Parquet files")
-	for _, name := range []string{"source", "images", "out"} {
+	for _, name := range []string{"source", "out"} {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
 	}
 
@@ -78,19 +79,14 @@ func printDatasetSummary(w io.Writer, d *dataset.Dataset) {
 		counts := d.Manifest.Counts[split]
 		fmt.Fprintf(w, "  %s: %d rows, %d images", split, counts.Rows, counts.Images)
 		if len(counts.Kinds) > 0 {
-			fmt.Fprintf(w, " (%s)", formatTally(counts.Kinds))
+			fmt.Fprintf(w, " (%s)", dataset.Tally(counts.Kinds))
 		}
 		fmt.Fprintln(w)
 	}
+	if r := d.Manifest.Records; r.Used < r.Read {
+		fmt.Fprintf(w, "  records: %d read, %d used, %d not needed, %d rejected\n", r.Read, r.Used, r.Unused, r.Read-r.Used-r.Unused)
+	}
 	if len(d.Manifest.Rejected) > 0 {
-		fmt.Fprintf(w, "  rejected: %s\n", formatTally(d.Manifest.Rejected))
+		fmt.Fprintf(w, "  rejected: %s\n", dataset.Tally(d.Manifest.Rejected))
 	}
-}
-
-func formatTally[Name ~string](counts map[Name]int) string {
-	var items []string
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		items = append(items, fmt.Sprintf("%d %s", counts[name], name))
-	}
-	return strings.Join(items, ", ")
 }

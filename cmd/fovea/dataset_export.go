@@ -49,7 +49,7 @@ them, such as GQA_data.json, and put [] in any of the others that you lack.`,
 			summary, err := write(cmd.Context(), d, options)
 			switch {
 			case errors.Is(err, export.ErrNoRows):
-				return fmt.Errorf("%w as %s: %s", err, format, formatTally(summary.Skipped))
+				return fmt.Errorf("%w as %s: %s", err, format, dataset.Tally(summary.Skipped))
 			case errors.Is(err, fs.ErrNotExist):
 				return fmt.Errorf("%w\nIf the images have moved, give their folder with --images", err)
 			case err == nil:
@@ -73,10 +73,10 @@ func printExportSummary(w io.Writer, out string, summary export.Summary) {
 		fmt.Fprintf(w, "  new images: %d in %s\n", summary.NewImages, summary.NewFolder)
 	}
 	if len(summary.Changed) > 0 {
-		fmt.Fprintf(w, "  changed: %s\n", formatTally(summary.Changed))
+		fmt.Fprintf(w, "  changed: %s\n", dataset.Tally(summary.Changed))
 	}
 	if len(summary.Skipped) > 0 {
-		fmt.Fprintf(w, "  left out: %s\n", formatTally(summary.Skipped))
+		fmt.Fprintf(w, "  left out: %s\n", dataset.Tally(summary.Skipped))
 	}
 	fmt.Fprintf(w, "Give the trainer --image_aspect_ratio pad --image_folder %s\n", summary.ImageFolder)
 }

@@ -10,7 +10,7 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import --source llava=PATH --images DIR --out DIR",
 		Short: "Import conversations about images",
-		Long: `Import LLaVA conversations from a JSON array or from JSON Lines.
+		Long: `Import conversations: llava, sharegpt or seal in JSON or JSON Lines, or Hugging Face parquet.
 
 Every row goes to the train split unless --val-share is given.`,
 		Example: "  fovea dataset import --source llava=chat.json --images photos --out chat-data",

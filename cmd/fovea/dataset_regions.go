@@ -11,7 +11,7 @@ func newBuildProposalCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "proposal --source coco=PATH --images DIR --out DIR",
 		Short: "Build the data that teaches a model where to look, and to box what it finds",
-		Long: `Build FAST's proposal data from COCO instance annotations.
+		Long: `Build FAST's proposal data from annotated images, and from questions about them.
 
 Region rows show the whole image with a question and a clue, and answer with a window to look in.
 Box rows show that window, and answer with a box for each instance in it, or with "none".`,
@@ -19,9 +19,10 @@ Box rows show that window, and answer with a box for each instance in it, or wit
 	}
 	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, "ten")
 	cmd.Flags().Float64Var(&options.BoxStep, "box-step", 0, "grow target boxes to a grid of this share of the crop, which small models learn from faster")
-	return showsRegions(cmd, &options.Options, &options.RegionSize, func(cmd *cobra.Command) (*dataset.Dataset, error) {
+	showsRegions(cmd, &options.Options, &options.RegionSize, func(cmd *cobra.Command) (*dataset.Dataset, error) {
 		return dataset.BuildProposal(cmd.Context(), options)
 	})
+	return callsModels(cmd, &options.Models, true)
 }
 
 func newBuildSegCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func newBuildSegCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "seg --source coco=PATH --images DIR --out DIR",
 		Short: "Build the data that teaches a model to give masks",
-		Long: `Build FAST's seg data from COCO instance annotations with outlines.
+		Long: `Build FAST's seg data from outlines, label maps, and phrases or questions with masks.
 
 Segment rows ask for the mask of a class in the whole image. Box-mask rows show a region and ask
 for the mask of the instance at a box. With the options of "build proposal", the regions are the same.`,

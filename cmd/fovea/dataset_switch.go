@@ -12,13 +12,14 @@ func newBuildSwitchCommand() *cobra.Command {
 	return asksQuestions(dataset.BuildSwitch, &cobra.Command{
 		Use:   "switch --source coco=PATH --images DIR --out DIR",
 		Short: "Build the data that teaches a model when to ask for a closer look",
-		Long: `Build FAST's switch data from COCO instance annotations.
+		Long: `Build FAST's switch data from annotated images, and from questions about them.
 
 Some rows answer a question about plainly visible objects. As many refuse the same questions on
 images where an object is absent or tiny (under 20x20 pixels at the encoder's size), or is named
 only by its use; they name that object and give a clue to where it may be. Evidence rows give the
 final answer from what a closer look found.`,
-		Example: "  fovea dataset build switch --source coco=instances_train2017.json --images train2017 --rows 100000 --out switch-data",
+		Example: "  fovea dataset build switch --source coco=instances_train2017.json --images train2017 --rows 100000 --out switch-data\n" +
+			"  fovea dataset build switch --source gqa=questions.json,with=graphs.json --images gqa/images --checker llava-hf/llava-1.5-7b-hf --out gqa-data",
 	})
 }
 
@@ -42,5 +43,5 @@ func asksQuestions(build func(context.Context, dataset.SwitchOptions) (*dataset.
 	cmd.Flags().Float64Var(&options.EvidenceShare, "evidence-share", dataset.DefaultEvidenceShare, "the share of switch rows that answer from a chain of evidence")
 	cmd.Flags().Float64Var(&options.IndirectShare, "indirect-share", dataset.DefaultIndirectShare, "the share of switch rows that name an object by its use")
 	writesDataset(cmd, &options.Options, func(cmd *cobra.Command) (*dataset.Dataset, error) { return build(cmd.Context(), options) })
-	return cmd
+	return callsModels(cmd, &options.Models, false)
 }

@@ -2,7 +2,33 @@
 
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fovea-vlm/fovea/dataset"
+	"github.com/fovea-vlm/fovea/infer"
+)
+
+var errNoLibtorch = errors.New("this build of fovea has no libtorch, so it runs no model itself; use an endpoint's URL, or 'make build'")
 
 // modelCommands returns nothing, since running a model needs libtorch.
 func modelCommands() []*cobra.Command { return nil }
+
+type localModels struct{}
+
+func (localModels) addFlags(*pflag.FlagSet) {}
+
+func (localModels) close() {}
+
+func (localModels) generator(*cobra.Command, string) (*dataset.Model[infer.Generator], error) {
+	return nil, errNoLibtorch
+}
+
+func (localModels) locator(*cobra.Command, string) (*dataset.Model[dataset.Locator], error) {
+	return nil, errNoLibtorch
+}
+
+func (localModels) eraser(string) (*dataset.Model[dataset.Eraser], error) { return nil, errNoLibtorch }

@@ -11,22 +11,22 @@ import (
 
 // A recount counts a split as its writer did for the manifest.
 type recount struct {
-	rows  int
-	paths map[string]bool
-	kinds map[dataset.Kind]int
+	rows   int
+	images map[dataset.ImageKey]bool
+	kinds  map[dataset.Kind]int
 	// What could not be read is a finding already, and leaves some counts unknown.
 	lostRow, lostFile bool
 }
 
 func newRecount() *recount {
-	return &recount{paths: map[string]bool{}, kinds: map[dataset.Kind]int{}}
+	return &recount{images: map[dataset.ImageKey]bool{}, kinds: map[dataset.Kind]int{}}
 }
 
 func (r *recount) add(entry dataset.Entry) {
 	r.rows++
 	r.lostRow, r.lostFile = r.lostRow || entry.Err != nil, r.lostFile || entry.Row == 0
 	for _, image := range entry.Images {
-		r.paths[image.Path] = true
+		r.images[image.Key()] = true
 	}
 	if entry.Kind != "" {
 		r.kinds[entry.Kind]++
@@ -51,7 +51,7 @@ func (r *recount) compare(d *dataset.Dataset, split dataset.Split) (findings []F
 	if r.lostRow {
 		return findings
 	}
-	expect("image", stated.Images, len(r.paths))
+	expect("image", stated.Images, len(r.images))
 	kinds := maps.Clone(r.kinds)
 	maps.Copy(kinds, stated.Kinds)
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {

@@ -10,25 +10,26 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/fovea-vlm/fovea/internal/geom"
 )
 
-// cocoFile holds the parts of a COCO instances file that Fovea uses.
+// cocoFile holds the parts that Fovea uses of a file in COCO's form: instances, captions, LVIS or parts.
 type cocoFile struct {
+	*input
 	name        string
 	images      []cocoImage
-	annotations []cocoAnnotation
+	annotations [][]cocoAnnotation // in chunks, so that growing copies nothing
 	categories  []cocoCategory
 }
 
 type cocoImage struct {
-	ID        id       `json:"id"`
-	FileName  label    `json:"file_name"`
-	URL       label    `json:"coco_url"`
-	Width     number   `json:"width"`
-	Height    number   `json:"height"`
-	Negatives *skipped `json:"neg_category_ids"` // only LVIS has it
+	ID       id     `json:"id"`
+	FileName label  `json:"file_name"`
+	URL      label  `json:"coco_url"`
+	Width    number `json:"width"`
+	Height   number `json:"height"`
+	// LVIS and PACO verify only some classes in each image.
+	Negatives  *[]id `json:"neg_category_ids"`
+	Incomplete []id  `json:"not_exhaustive_category_ids"`
 }
 
 type cocoAnnotation struct {
@@ -37,7 +38,9 @@ type cocoAnnotation struct {
 	ImageID      id           `json:"image_id"`
 	CategoryID   id           `json:"category_id"`
 	Box          numbers      `json:"bbox"`
+	Caption      *label       `json:"caption"`
 	Crowd        crowdFlag    `json:"iscrowd"`
+	Area         skipped      `json:"area"`
 }
 
 type cocoCategory struct {
@@ -49,7 +52,7 @@ type cocoCategory struct {
 type crowdFlag struct{ set, invalid bool }
 
 func (c *crowdFlag) UnmarshalJSON(data []byte) error {
-	switch strings.Trim(string(data), `"`) {
+	switch strings.ToLower(strings.Trim(string(data), `"`)) {
 	case "0", "0.0", "false", "null":
 	case "1", "1.0", "true":
 		c.set = true
@@ -59,7 +62,7 @@ func (c *crowdFlag) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// readCOCO reads an instances file. An image with a bad annotation is dropped whole, since what
+// readCOCO reads a file in COCO's form. An image with a bad annotation is dropped whole, since what
 // is left of it would make an object that is there look absent.
 func readCOCO(in *input) ([]Image, error) {
 	images, _, err := readCOCOFile(in, in.Path)
@@ -68,57 +71,18 @@ func readCOCO(in *input) ([]Image, error) {
 
 // readCOCOFile also returns each image's id in the file. An instance's is that of its outline.
 func readCOCOFile(in *input, path string) (images []Image, ids []id, err error) {
+	f := cocoFile{input: in, name: path}
 	err = in.text(path, func(text io.Reader) error {
-		images, ids, err = parseCOCO(in, text, path)
+		if err := f.decode(text); err != nil {
+			return fmt.Errorf("not a COCO instances file: %w", err)
+		}
+		classes, err := f.classes()
+		if err == nil {
+			images, ids = f.assemble(classes)
+		}
 		return err
 	})
 	return images, ids, err
-}
-
-func parseCOCO(in *input, text io.Reader, name string) ([]Image, []id, error) {
-	file := cocoFile{name: name}
-	if err := file.decode(text); err != nil {
-		return nil, nil, fmt.Errorf("not a COCO instances file: %w", err)
-	}
-	classes, exhaustive, err := file.classes()
-	if err != nil {
-		return nil, nil, err
-	}
-
-	var problems []Problem
-	images := make([]Image, len(file.images))
-	byID := make(map[id]*Image, len(images))
-	spoiled := map[id]bool{}
-	for i, record := range file.images {
-		var problem *Problem
-		origin := file.origin("images", i, record.ID)
-		images[i], problem = record.image(origin, exhaustive)
-		if first := byID[record.ID]; first != nil && problem == nil {
-			problem = origin.Reject(RepeatedID, "%s has the same id", first.Record)
-		}
-		if problem != nil {
-			problems, spoiled[record.ID] = append(problems, *problem), true
-		}
-		byID[record.ID] = &images[i]
-	}
-	for i, record := range file.annotations {
-		if problem := record.addTo(byID[record.ImageID], i, classes); problem != nil {
-			problem.Origin = file.origin("annotations", i, record.ID)
-			problems, spoiled[record.ImageID] = append(problems, *problem), true
-		}
-	}
-
-	in.problems = append(in.problems, problems...)
-	var ids []id
-	sound := images[:0]
-	for i, record := range file.images {
-		if !spoiled[record.ID] {
-			images[i].Instances = slices.Clone(images[i].Instances) // sheds the spare capacity
-			images[i].Root = in.Images
-			sound, ids = append(sound, images[i]), append(ids, record.ID)
-		}
-	}
-	return sound, ids, nil
 }
 
 func (f *cocoFile) decode(text io.Reader) error {
@@ -128,47 +92,118 @@ func (f *cocoFile) decode(text io.Reader) error {
 		if err != nil {
 			return err
 		}
-		switch key.String() {
+		switch strings.ToLower(key.String()) {
 		case "images":
-			return appendRecords(dec, &f.images)
+			var chunks [][]cocoImage
+			chunks, err = readChunks[cocoImage](dec)
+			f.images = slices.Concat(chunks...)
 		case "annotations":
-			return appendRecords(dec, &f.annotations)
+			f.annotations, err = readChunks[cocoAnnotation](dec)
 		case "categories":
-			return appendRecords(dec, &f.categories)
+			var chunks [][]cocoCategory
+			chunks, err = readChunks[cocoCategory](dec)
+			f.categories = slices.Concat(chunks...)
+		default:
+			err = dec.SkipValue()
 		}
-		return dec.SkipValue()
-	})
-	if err != nil {
 		return err
-	}
+	})
 	switch {
+	case err != nil:
+		return err
 	case len(f.images) == 0:
 		return errors.New(`it has no "images"`)
 	case len(f.annotations) == 0:
 		return errors.New(`it has no "annotations"`)
-	case len(f.categories) == 0:
+	case len(f.categories) == 0 && !f.hasOnlyCaptions():
 		return errors.New(`it has no "categories"`)
-	case f.images[0].Negatives != nil:
-		return errors.New("it looks like LVIS, where a class without a box need not be absent")
 	}
 	return expectEnd(dec)
 }
 
-// classes returns the class names by id, and as a set. Every label depends on them, so a bad
-// category fails the file.
-func (f *cocoFile) classes() (map[id]string, map[string]bool, error) {
-	byID, set := map[id]string{}, map[string]bool{}
+func (f *cocoFile) hasOnlyCaptions() bool {
+	first := f.annotations[0][0]
+	return first.Caption != nil && first.Box == nil
+}
+
+// classes returns the class names by id. Every label depends on them, so a bad category fails the file.
+func (f *cocoFile) classes() (map[id]string, error) {
+	byID := map[id]string{}
 	for i, category := range f.categories {
-		name := strings.TrimSpace(string(category.Name))
+		name := category.Name.trimmed()
 		if category.ID == "" || name == "" {
-			return nil, nil, fmt.Errorf("categories[%d] needs an id and a name", i)
+			return nil, fmt.Errorf("categories[%d] needs an id and a name", i)
 		}
 		if other, taken := byID[category.ID]; taken && other != name {
-			return nil, nil, fmt.Errorf("categories[%d]: id %s names both %q and %q", i, category.ID, other, name)
+			return nil, fmt.Errorf("categories[%d]: id %s names both %q and %q", i, category.ID, other, name)
 		}
-		byID[category.ID], set[name] = name, true
+		byID[category.ID] = name
 	}
-	return byID, set, nil
+	return byID, nil
+}
+
+// assemble gives each image its annotations, and returns the sound ones.
+func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id) {
+	images = make([]Image, len(f.images))
+	byID := make(map[id]int, len(images))
+	spoiled := map[id]bool{}
+	for i, record := range f.images {
+		var problem *Problem
+		images[i], problem = f.image(record, f.origin("images", i, record.ID))
+		if first, repeated := byID[record.ID]; repeated && problem == nil {
+			problem = images[i].Reject(RepeatedID, "%s has the same id", images[first].Record)
+		}
+		if byID[record.ID] = i; f.reject(problem) {
+			spoiled[record.ID] = true
+		}
+	}
+	f.makeRoom(images, byID)
+	index, captions := 0, f.hasOnlyCaptions()
+	for n, chunk := range f.annotations {
+		for i := range chunk {
+			record, problem := &chunk[i], (*Problem)(nil)
+			switch at, known := byID[record.ImageID]; {
+			case !known:
+				problem = Origin{}.Reject(UnknownImage, "no image has id %q", record.ImageID)
+			case captions:
+				problem = record.describe(&images[at])
+			default:
+				problem = record.addTo(&images[at], index, classes)
+			}
+			if problem != nil {
+				problem.Origin, spoiled[record.ImageID] = f.origin("annotations", index, record.ID), true
+				f.reject(problem)
+			}
+			index++
+		}
+		f.annotations[n] = nil
+	}
+	if !captions {
+		f.markExhaustive(images, classes)
+	}
+
+	sound := images[:0]
+	for i, record := range f.images {
+		if !spoiled[record.ID] {
+			sound, ids = append(sound, images[i]), append(ids, record.ID)
+		}
+	}
+	return sound, ids
+}
+
+// makeRoom gives each image just the capacity that its instances need.
+func (f *cocoFile) makeRoom(images []Image, byID map[id]int) {
+	counts := make([]int, len(images))
+	for _, chunk := range f.annotations {
+		for i := range chunk {
+			if at, known := byID[chunk[i].ImageID]; known && chunk[i].Box != nil {
+				counts[at]++
+			}
+		}
+	}
+	for i, count := range counts {
+		images[i].Instances = slices.Grow(images[i].Instances, count)
+	}
 }
 
 func (f *cocoFile) origin(list string, index int, recordID id) Origin {
@@ -176,65 +211,57 @@ func (f *cocoFile) origin(list string, index int, recordID id) Origin {
 }
 
 func recordName(list string, index int, recordID id) string {
-	record := fmt.Sprintf("%s[%d]", list, index)
-	if recordID != "" {
-		record += " (id " + string(recordID) + ")"
-	}
-	return record
+	return Origin{Record: fmt.Sprintf("%s[%d]", list, index)}.withID(recordID).Record
 }
 
-func (c cocoImage) image(origin Origin, exhaustive map[string]bool) (Image, *Problem) {
-	if c.ID == "" || c.FileName == "" {
+func (f *cocoFile) image(c cocoImage, origin Origin) (Image, *Problem) {
+	file := f.file(string(c.FileName))
+	file.Folder = path.Base(path.Dir(string(c.URL)))
+	// LVIS has no file_name, or one from another release.
+	if c.URL != "" && (c.FileName == "" || c.Negatives != nil && cocoNumber(string(c.URL)) != "") {
+		file.Name = path.Base(string(c.URL))
+	}
+	if f.Format == "partimagenet" { // one release has a folder for each synset
+		file.Folder, _, _ = strings.Cut(file.Name, "_")
+	}
+	if c.ID == "" || file.Name == "" {
 		return Image{Origin: origin}, origin.Reject(Malformed, "an image needs an id and a file_name")
 	}
-	if !isPixelCount(c.Width) || !isPixelCount(c.Height) {
-		return Image{Origin: origin}, origin.Reject(Malformed, "width and height must be positive whole numbers")
+	image, problem := sizedImage(origin, file, c.Width, c.Height)
+	if image.Origin = origin; cocoNumber(file.Name) == "" && cocoNumber(string(c.URL)) != "" {
+		image.IDs = []string{NameID(string(c.URL))}
 	}
-	return Image{
-		Origin:     origin,
-		ImageFile:  ImageFile{Name: string(c.FileName), Folder: path.Base(path.Dir(string(c.URL)))},
-		Width:      int(c.Width),
-		Height:     int(c.Height),
-		Exhaustive: exhaustive,
-	}, nil
+	return image, problem
 }
 
 func isPixelCount(n number) bool { return n >= 1 && n <= math.MaxInt32 && n == number(int(n)) }
 
-// addTo adds the annotation at this index to its image. The caller fills in the origin of a problem.
-func (a cocoAnnotation) addTo(image *Image, index int, classes map[id]string) *Problem {
-	var here Origin
-	if image == nil {
-		return here.Reject(UnknownImage, "no image has id %q", a.ImageID)
+// describe adds a caption to its image. The caller fills in the origin of a problem.
+func (a *cocoAnnotation) describe(image *Image) *Problem {
+	if a.Caption == nil || a.Caption.trimmed() == "" {
+		return image.Reject(EmptyMessage, "the caption has no text")
 	}
-	class, known := classes[a.CategoryID]
-	if !known {
-		return here.Reject(UnknownCategory, "no category has id %q", a.CategoryID)
-	}
-	if a.Crowd.invalid {
-		return here.Reject(Malformed, "iscrowd must be 0 or 1")
-	}
-	box, ok := a.box()
-	if !ok {
-		return here.Reject(BadBox, "bbox must be four numbers, [x, y, width, height], with no negative size")
-	}
-	if image.Width == 0 {
-		return nil // the image's own record was rejected
-	}
-	// Boxes may overhang the edge, and COCO itself has a few with no width or height.
-	inside := box.Intersect(geom.Sized(0, 0, float64(image.Width), float64(image.Height)))
-	if inside.Width() < 0 || inside.Height() < 0 || (inside.Area() == 0 && box.Area() > 0) {
-		return here.Reject(BadBox, "bbox lies outside the %dx%d image", image.Width, image.Height)
-	}
-	outline := Outline{shape: a.Segmentation, index: index, id: a.ID}
-	image.Instances = append(image.Instances, Instance{Class: class, Box: inside, Crowd: a.Crowd.set, Outline: outline})
+	image.Captions = append(image.Captions, a.Caption.trimmed())
 	return nil
 }
 
-func (a cocoAnnotation) box() (geom.Box, bool) {
-	b := a.Box
-	if len(b) != 4 || slices.ContainsFunc(b, math.IsNaN) {
-		return geom.Box{}, false
+// addTo adds the annotation at this index to its image. The caller fills in the origin of a problem.
+func (a *cocoAnnotation) addTo(image *Image, index int, classes map[id]string) *Problem {
+	class, known := classes[a.CategoryID]
+	switch b := a.Box; {
+	case !known:
+		return image.Reject(UnknownCategory, "no category has id %q", a.CategoryID)
+	case a.Crowd.invalid:
+		return image.Reject(Malformed, "iscrowd must be 0 or 1")
+	case len(b) != 4 || !(b[2] >= 0 && b[3] >= 0) || math.IsNaN(b[0]+b[1]):
+		return image.Reject(BadBox, "bbox must be four numbers, [x, y, width, height], with no negative size")
+	case image.Width == 0:
+		return nil // the image's own record was rejected
 	}
-	return geom.Sized(b[0], b[1], b[2], b[3]), b[2] >= 0 && b[3] >= 0
+	box, problem := image.clip(sizedBox(a.Box...))
+	if problem == nil {
+		outline := Outline{shape: a.Segmentation, index: index, id: a.ID}
+		image.Instances = append(image.Instances, Instance{Class: class, Box: box, Crowd: a.Crowd.set, Outline: outline})
+	}
+	return problem
 }

@@ -39,12 +39,7 @@ type draftTurn struct {
 	literal bool // a marker in its text is only text
 }
 
-func newDraft(origin Origin, name id) *draft {
-	if name != "" {
-		origin.Record += " (id " + string(name) + ")"
-	}
-	return &draft{Origin: origin, id: name}
-}
+func newDraft(origin Origin, name id) *draft { return &draft{Origin: origin.withID(name), id: name} }
 
 func (d *draft) say(speaker, text string) {
 	d.turns = append(d.turns, draftTurn{speaker: speaker, parts: []chat.Part{{Type: chat.TextPart, Text: text}}})
@@ -112,21 +107,11 @@ func splitAtMarkers(part chat.Part) (parts []chat.Part) {
 
 // check requires a marker for each image and an answer for each question, after an optional system turn.
 func (c Conversation) check() *Problem {
-	first := 0
-	if len(c.Messages) > 0 && c.Messages[0].Role == chat.System {
-		first = 1
-	}
-	turns := c.Messages[first:]
-	for i, message := range turns {
-		if want := [...]chat.Role{chat.User, chat.Assistant}[i%2]; message.Role != want {
-			return c.Reject(BadTurns, "turn %d is the %s's, but should be the %s's", first+i+1, message.Role, want)
-		}
-	}
-	if len(turns) == 0 {
+	if len(c.Messages) == 0 {
 		return c.Reject(BadTurns, `"conversations" is missing or has no question`)
 	}
-	if len(turns)%2 == 1 {
-		return c.Reject(BadTurns, "the last question has no answer")
+	if err := chat.CheckTurns(c.Messages); err != nil {
+		return c.Reject(BadTurns, "%v", err)
 	}
 	if markers := chat.CountImages(c.Messages); markers != len(c.Images) {
 		return c.Reject(MarkerMismatch, "%d image(s) but %d <image> marker(s)", len(c.Images), markers)

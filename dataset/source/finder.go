@@ -53,12 +53,13 @@ func (f *Finder) Find(file ImageFile) (string, *Problem) {
 		return "", Origin{}.Reject(OutsideFolder, "%s: not within %s", file.Name, root)
 	}
 	names := []string{name}
-	if file.Folder != "" && filepath.IsLocal(file.Folder) {
+	if file.Folder != "" {
 		names = append(names, filepath.Join(file.Folder, name))
 	}
 	for rest := name; windowsDrive.MatchString(name) && strings.Contains(rest, "/"); names = append(names, rest) {
 		_, rest, _ = strings.Cut(rest, "/")
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !filepath.IsLocal(name) })
 	for _, name := range names {
 		if path := filepath.Join(root, name); isFile(path) {
 			return path, nil

@@ -2,17 +2,13 @@ package source
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"os"
 	"slices"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/fovea-vlm/fovea/internal/geom"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/progress"
+	"github.com/fovea-vlm/fovea/internal/textfile"
 )
 
 // An input is one source that is being read. It holds the steps that readers share.
@@ -37,22 +33,7 @@ func (in *input) file(name string) ImageFile { return ImageFile{Root: in.Images,
 
 // text hands a file to read as UTF-8. Errors name the file.
 func (in *input) text(path string, read func(text io.Reader) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	// Closing the file is what interrupts a long read.
-	defer context.AfterFunc(in.ctx, func() { file.Close() })()
-
-	err = read(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	if in.ctx.Err() != nil {
-		return in.ctx.Err()
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
+	return textfile.Read(in.ctx, path, read)
 }
 
 // readEach makes an image of each item, on all cores and in order. It lists and leaves out the bad ones.

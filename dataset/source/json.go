@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,7 +25,10 @@ func (i *id) UnmarshalJSON(data []byte) error {
 	case '"':
 		return json.Unmarshal(data, (*string)(i))
 	case '0':
-		*i = id(strings.TrimSuffix(string(data), ".0"))
+		*i = id(data)
+		if bytes.ContainsAny(data, ".eE") {
+			*i = id(strconv.FormatFloat(parseNumber(data), 'f', -1, 64))
+		}
 	}
 	return nil
 }
@@ -99,16 +101,21 @@ func eachItem(dec *jsontext.Decoder, open jsontext.Token, visit func() error) er
 	return err
 }
 
-// appendRecords reads the next array. An element that is not an object gives a zero record.
-func appendRecords[T any](dec *jsontext.Decoder, records *[]T) error {
-	return eachItem(dec, jsontext.BeginArray, func() error {
-		var zero T
-		*records = append(*records, zero)
-		if dec.PeekKind() != '{' {
+// readChunks reads the next array. An element that is not an object gives a zero record.
+func readChunks[T any](dec *jsontext.Decoder) (chunks [][]T, err error) {
+	const chunkSize = 4096
+	anyCase := json.MatchCaseInsensitiveNames(true)
+	err = eachItem(dec, jsontext.BeginArray, func() error {
+		if len(chunks) == 0 || len(chunks[len(chunks)-1]) == chunkSize {
+			chunks = append(chunks, make([]T, 0, chunkSize))
+		}
+		last := &chunks[len(chunks)-1]
+		if *last = (*last)[:len(*last)+1]; dec.PeekKind() != '{' {
 			return dec.SkipValue()
 		}
-		return json.UnmarshalDecode(dec, &(*records)[len(*records)-1])
+		return json.UnmarshalDecode(dec, &(*last)[len(*last)-1], anyCase)
 	})
+	return chunks, err
 }
 
 // expectEnd fails when text follows the top-level value, as it does in two files joined together.

@@ -129,6 +129,9 @@ func (s segmentation) draw(height, width int) (mask.Mask, error) {
 	case '{':
 		return drawRLE([]byte(s), height, width)
 	}
+	if strings.HasPrefix(string(s), "[{") {
+		return drawRLEs([]byte(s), height, width)
+	}
 	return drawPolygons([]byte(s), height, width)
 }
 
@@ -142,6 +145,22 @@ func drawRLE(text []byte, height, width int) (mask.Mask, error) {
 			rle.Height, rle.Width, height, width)
 	}
 	return rle, nil
+}
+
+// drawRLEs unites a list of them, as refCLEF has.
+func drawRLEs(text []byte, height, width int) (mask.Mask, error) {
+	var parts []jsontext.Value
+	if err := json.Unmarshal(text, &parts); err != nil {
+		return mask.Mask{}, err
+	}
+	masks := make([]mask.Mask, len(parts))
+	for i, part := range parts {
+		var err error
+		if masks[i], err = drawRLE(part, height, width); err != nil {
+			return mask.Mask{}, err
+		}
+	}
+	return mask.Union(masks[0], masks[1:]...), nil
 }
 
 func drawPolygons(text []byte, height, width int) (mask.Mask, error) {

@@ -15,23 +15,27 @@ import (
 )
 
 var imageReaders = map[string]func(in *input) ([]Image, error){
-	"ade20k":     readADE20K,
-	"coco":       readCOCO,
-	"coco-stuff": readCOCOStuff,
-	"cos":        readChainOfSpot,
-	"gqa":        readGQA,
-	"muse":       readMUSE,
-	"reasonseg":  readReasonSeg,
-	"refclef":    readRefCOCO,
-	"refcoco":    readRefCOCO,
-	"refcoco+":   readRefCOCO,
-	"refcocog":   readRefCOCO,
-	"seal":       readSEALImages,
-	"vaw":        readVAW,
-	"vg":         readGenome,
-	"voc":        readVOC,
-	"vqav2":      readVQA,
-	"yolo":       readYOLO,
+	"ade20k":       readADE20K,
+	"coco":         readCOCO,
+	"coco-stuff":   readCOCOStuff,
+	"cos":          readChainOfSpot,
+	"gqa":          readGQA,
+	"lvis":         readCOCO,
+	"paco":         readCOCO,
+	"partimagenet": readCOCO,
+	"pascal-part":  readCOCO,
+	"muse":         readMUSE,
+	"reasonseg":    readReasonSeg,
+	"refclef":      readRefCOCO,
+	"refcoco":      readRefCOCO,
+	"refcoco+":     readRefCOCO,
+	"refcocog":     readRefCOCO,
+	"seal":         readSEALImages,
+	"vaw":          readVAW,
+	"vg":           readGenome,
+	"voc":          readVOC,
+	"vqav2":        readVQA,
+	"yolo":         readYOLO,
 }
 
 var conversationReaders = map[string]func(in *input, visit func(Conversation) error) error{
@@ -41,14 +45,20 @@ var conversationReaders = map[string]func(in *input, visit func(Conversation) er
 	"sharegpt": readShareGPT,
 }
 
-// Check returns an error unless the source's format gives images, or else conversations.
-func (s Spec) Check(conversations bool) error {
+// Formats lists those that give conversations, or else those that give images.
+func Formats(conversations bool) []string {
 	known := slices.Collect(maps.Keys(conversationReaders))
 	if !conversations {
 		known = slices.AppendSeq(known, maps.Keys(imageReaders))
 	}
-	if slices.Sort(known); !slices.Contains(known, s.Format) {
-		return fmt.Errorf("cannot use source format %q here; choose from: %s", s.Format, strings.Join(slices.Compact(known), ", "))
+	slices.Sort(known)
+	return slices.Compact(known)
+}
+
+// Check returns an error unless the source's format is among [Formats].
+func (s Spec) Check(conversations bool) error {
+	if known := Formats(conversations); !slices.Contains(known, s.Format) {
+		return fmt.Errorf("cannot use source format %q here; choose from: %s", s.Format, strings.Join(known, ", "))
 	}
 	return nil
 }

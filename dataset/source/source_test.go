@@ -89,7 +89,6 @@ func TestCOCOUnusableFiles(t *testing.T) {
 		{sound + sound, "more text follows"},
 		{strings.Replace(sound, "categories", "licenses", 1), `no "categories"`},
 		{strings.Replace(sound, `"cat"}`, `"cat"}, {"id": 1, "name": "dog"}`, 1), `names both "cat" and "dog"`},
-		{strings.Replace(sound, `"width"`, `"neg_category_ids": [], "width"`, 1), "LVIS"},
 	} {
 		_, _, err := ReadImages(t.Context(), specFor(t, "coco", test.text))
 		if err == nil || !strings.Contains(err.Error(), test.want) {

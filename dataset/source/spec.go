@@ -1,10 +1,13 @@
 package source
 
 import (
+	"crypto/sha256"
 	"fmt"
-	"math"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 )
 
@@ -16,8 +19,10 @@ type Spec struct {
 	Images string `json:"images,omitzero"`
 	// With is a second file that the format needs, such as GQA's scene graphs.
 	With string `json:"with,omitzero"`
-	// Weight is its share of the rows, against the other sources' weights.
+	// Weight is its share of the rows, against the other sources' weights. With none set, each source gives what it has.
 	Weight float64 `json:"weight,omitzero"`
+	// LendsOnly, written weight=0, gives no rows of its own. Its boxes, captions, ids and splits still serve the others.
+	LendsOnly bool `json:"lends_only,omitzero"`
 }
 
 var lastSetting = regexp.MustCompile(`(?s)^(.*),\s*([A-Za-z]+)=(.*)$`)
@@ -34,9 +39,10 @@ func ParseSpec(text string) (Spec, error) {
 		case "with":
 			spec.With = value
 		case "weight":
-			if spec.Weight, _ = strconv.ParseFloat(value, 64); !(spec.Weight > 0) || math.IsInf(spec.Weight, 0) {
-				return Spec{}, fmt.Errorf("source %q: the weight must be a number above 0", text)
+			if spec.Weight = parseNumber([]byte(value)); !(spec.Weight >= 0) {
+				return Spec{}, fmt.Errorf("source %q: the weight must be a number, 0 or more", text)
 			}
+			spec.LendsOnly = spec.Weight == 0
 		default:
 			return Spec{}, fmt.Errorf("source %q: unknown setting %q; use images, with or weight", text, match[2])
 		}
@@ -46,4 +52,40 @@ func ParseSpec(text string) (Spec, error) {
 		return Spec{}, fmt.Errorf("source %q is not FORMAT=PATH, such as coco=instances.json or llava=chat.json", text)
 	}
 	return spec, nil
+}
+
+// Digest hashes the files that the source names. Of a folder, it takes the names and sizes of all that is in it.
+func (s Spec) Digest() ([]byte, error) {
+	sum := sha256.New()
+	for _, path := range []string{s.Path, s.With} {
+		var err error
+		if isFile(path) {
+			err = copyFile(sum, path)
+		} else if path != "" {
+			err = listFolder(sum, path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sum.Sum(nil), nil
+}
+
+func copyFile(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+func listFolder(w io.Writer, folder string) error {
+	return filepath.Walk(folder+string(filepath.Separator), func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			_, err = fmt.Fprintln(w, path, info.Size())
+		}
+		return err
+	})
 }

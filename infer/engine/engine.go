@@ -4,6 +4,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"image"
 	"io"
 	"slices"
@@ -29,23 +30,26 @@ type Options struct {
 	OneTile bool
 	// MaxPixels, unless 0, lowers the area to which a model that takes any size, such as Qwen2.5-VL, shrinks an image.
 	MaxPixels int
+	// Gradients lays the weights out for [Engine.Relevance], at some cost to the speed of answers.
+	Gradients bool
 	Log       io.Writer // receives download progress; nil is silent
 }
 
 // Engine is an [infer.Generator], and the model that packages fast and cofft run on.
 // A request goes to the least busy device, where those of several goroutines take turns.
 type Engine struct {
-	*replica // the first
-	replicas []*replica
-	choosing sync.Mutex
-	seen     seenImages
+	*replica  // the first
+	replicas  []*replica
+	choosing  sync.Mutex
+	seen      seenImages
+	gradients bool
 }
 
 var _ infer.Generator = (*Engine)(nil)
 
 // Open loads a model and its adapters.
 func Open(ctx context.Context, options Options) (*Engine, error) {
-	e := &Engine{}
+	e := &Engine{gradients: options.Gradients}
 	devices := strings.TrimSpace(strings.ReplaceAll(options.Device, ",", " "))
 	for options.Device = range strings.FieldsSeq(cmp.Or(devices, "auto")) {
 		r, err := openReplica(ctx, options)
@@ -57,6 +61,11 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	}
 	e.replica = e.replicas[0]
 	return e, nil
+}
+
+// BaseIdentity tells the base from any that would answer otherwise, so that its answers can be cached.
+func (e *Engine) BaseIdentity() string {
+	return fmt.Sprintf("%s %s %v %+v", e.model.Name, e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
 }
 
 // Devices returns the number of requests that can run at once.

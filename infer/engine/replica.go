@@ -95,7 +95,11 @@ func (r *replica) load(ctx context.Context, adapters []*adapter.Adapter, options
 	if err := m.Place(options.Device, options.DType); err != nil {
 		return err
 	}
-	if err := m.Load(tensor.Decoding); err != nil {
+	use := tensor.Decoding
+	if options.Gradients {
+		use = tensor.Training
+	}
+	if err := m.Load(use); err != nil {
 		return err
 	}
 	return m.Device.Run(func() {

@@ -2,6 +2,7 @@ package picture
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 )
@@ -25,4 +26,15 @@ func MeasureFile(path string) (Header, error) {
 		return Header{}, err
 	}
 	return Measure(whole)
+}
+
+// MaxBytes bounds an image's file: no picture within [MaxPixels] needs more.
+const MaxBytes = 1 << 30
+
+// ReadFile returns an image file's bytes, unless there are more than [MaxBytes].
+func ReadFile(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > MaxBytes {
+		return nil, fmt.Errorf("%w: the file takes %d bytes, and the limit is %d", ErrTooLarge, info.Size(), MaxBytes)
+	}
+	return os.ReadFile(path)
 }

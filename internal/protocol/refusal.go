@@ -70,11 +70,16 @@ func distinctItems(text, separator string) []string {
 // Clue returns the sentence that says where to look for an object, such as
 // "The mouse is most likely to appear next to the keyboard."
 func Clue(object string, plural bool, relation, anchor string) string {
+	return ClueAt(object, plural, relation+" the "+anchor)
+}
+
+// ClueAt is [Clue] for a place in any words, such as "on the desk, by the keyboard".
+func ClueAt(object string, plural bool, place string) string {
 	verb := "is"
 	if plural {
 		verb = "are"
 	}
-	return "The " + object + " " + verb + likelyPlace + " " + relation + " the " + anchor + "."
+	return "The " + object + " " + verb + likelyPlace + " " + place + "."
 }
 
 // ClueFor returns the clue about one of the missing objects, or "".

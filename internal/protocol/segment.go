@@ -19,6 +19,14 @@ var SegmentRequests = []string{
 	"Where is the %s? Please output a segmentation mask.",
 }
 
+// AskForMasks returns a question whose answer is to be given as masks.
+func AskForMasks(question string) string {
+	if _, asks := ParseSegmentRequest(question); asks {
+		return question
+	}
+	return strings.TrimSpace(question) + " Please output a segmentation mask."
+}
+
 var (
 	segmentOrder = regexp.MustCompile(`(?is)^\s*(?:(?:can|could|would|will) you )?(?:please,? )?segment (?:out )?` +
 		`(.+?)(?: (?:in|from) (?:this|the) (?:image|picture|photo))?(?:,? please)?[\s.?!]*$`)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 )
 
@@ -41,10 +42,21 @@ func WriteDir(final string, fill func(tmp string) error) error {
 }
 
 // Sweep removes the half-written folders that killed calls of [WriteDir] left in dir. None may be running there.
-func Sweep(dir string) error {
+func Sweep(dir string) error { return sweep(dir, regexp.MustCompile(`^\..*\.tmp-\w{8}$`)) }
+
+// SweepBeside removes all that killed calls of [WriteDir] left beside final, which must be whole.
+func SweepBeside(final string) error {
+	final, err := resolve(final)
+	if err != nil {
+		return err
+	}
+	return sweep(filepath.Dir(final), regexp.MustCompile(`^\.`+regexp.QuoteMeta(filepath.Base(final))+`\.tmp-\w{8}(\.old)?$`))
+}
+
+func sweep(dir string, abandoned *regexp.Regexp) error {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if abandoned, _ := filepath.Match(".*.tmp-????????", entry.Name()); abandoned {
+		if abandoned.MatchString(entry.Name()) {
 			if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
 				return err
 			}

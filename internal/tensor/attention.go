@@ -50,12 +50,13 @@ func AttentionWeights(q, k Tensor, mask Mask) Tensor {
 func Attend(q, k, v Tensor, mask Mask) Tensor {
 	group := q.Size(1) / k.Size(1)
 	if group > 1 && mask.bias.Exists() { // CUDA's fused kernels take a mask or shared heads, but not both
-		k, v, group = k.repeatHeads(group), v.repeatHeads(group), 1
+		k, v, group = k.RepeatHeads(group), v.RepeatHeads(group), 1
 	}
 	return q.apply(attention, k, v, mask.bias, nil, mask.causal, nil, group > 1)
 }
 
-func (t Tensor) repeatHeads(times int) Tensor {
+// RepeatHeads repeats each head of [batch, heads, tokens, head size] in place.
+func (t Tensor) RepeatHeads(times int) Tensor {
 	shape := t.Shape()
 	return t.Unsqueeze(2).Expand(-1, -1, times, -1, -1).Reshape(shape[0], -1, shape[2], shape[3])
 }

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"image"
+	"slices"
+
+	"github.com/fovea-vlm/fovea/dataset/relevance"
+	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/model"
+	"github.com/fovea-vlm/fovea/internal/nn"
+	"github.com/fovea-vlm/fovea/internal/prompt"
+)
+
+// tracedTokens is how much of an answer its relevance is traced for, which bounds the memory.
+const tracedTokens = 64
+
+// Relevance returns how much each part of an image matters to an answer's log-probability.
+// The engine must have been opened with [Options.Gradients].
+func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answer string) (relevance.Map, error) {
+	if !e.gradients {
+		return relevance.Map{}, errors.New("relevance needs an engine that was opened with Gradients")
+	}
+	r := e.take()
+	defer r.busy.Add(-1)
+	v, err := r.choose("")
+	if err != nil {
+		return relevance.Map{}, err
+	}
+	rendered, views, err := render(v, infer.Ask(question, img))
+	if err != nil {
+		return relevance.Map{}, err
+	}
+	targets := v.Prompts.Answer(answer)
+	if targets = targets[:min(len(targets), tracedTokens, v.Decoder.Context-len(rendered.IDs))]; len(targets) == 0 {
+		return relevance.Map{}, errors.New("the answer is empty")
+	}
+	predicting := slices.Collect(prompt.Indices([]prompt.Span{{Start: len(rendered.IDs) - 1, End: len(rendered.IDs) - 1 + len(targets)}}))
+	d, seen := v.Device, e.seen.prepare(v.Encoder(views[0]), img)
+	if err := ctx.Err(); err != nil {
+		return relevance.Map{}, err
+	}
+
+	var row []float32
+	err = d.Run(func() {
+		d.Scope(func() {
+			in := model.InputOf(rendered, []model.Features{{Tensor: e.seen.features(d, seen), View: views[0]}})
+			in = in.Then(in.Next(), targets[:len(targets)-1]...)
+			traced := nn.NewTraced(d, v.Decoder.CacheShape, len(in.IDs))
+			d.WithGrad(func() { v.Logits(v.Forward(traced, in).Rows(predicting)).CrossEntropy(targets).Scale(-1).Backward() })
+			row = traced.Relevance(predicting)
+		})
+	})
+	if err != nil {
+		return relevance.Map{}, err
+	}
+	cells, places := v.Cells(views[0]), slices.Collect(prompt.Indices(rendered.Tiles))
+	m := relevance.Map{Rows: cells.Rows, Cols: cells.Cols, Box: cells.Box}
+	for _, token := range cells.Tokens {
+		m.Values = append(m.Values, row[places[token]])
+	}
+	return m, nil
+}
