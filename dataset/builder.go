@@ -8,12 +8,15 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/progress"
 )
 
 // A course is what a kind of dataset teaches. Its rows come from templates on exhaustive
@@ -91,7 +94,9 @@ func (c course) run(ctx context.Context, options Options) (*Dataset, error) {
 	if b.splitOf, err = job.newSplitter(ctx, entries); err != nil {
 		return nil, err
 	}
-	b.study(entries)
+	if err := b.study(ctx, entries); err != nil {
+		return nil, err
+	}
 	photos, err := b.fill(ctx, b.pools(entries))
 	if err != nil {
 		return nil, err
@@ -103,19 +108,31 @@ func (c course) run(ctx context.Context, options Options) (*Dataset, error) {
 	return job.save(ctx, func(emit func(Split, Example) error) error { return emitPhotos(photos, emit) })
 }
 
-// study learns the classes, and how they go together.
-func (b *builder) study(entries []*entry) {
-	for _, e := range entries {
-		for _, instance := range e.Instances {
-			if _, known := b.nouns[instance.Class]; !known {
-				b.nouns[instance.Class] = newNoun(instance.Class)
+// study learns the classes, how they go together, and what templates can make of each entry.
+func (b *builder) study(ctx context.Context, entries []*entry) error {
+	var merging sync.Mutex
+	parts := slices.Collect(slices.Chunk(entries, len(entries)/runtime.GOMAXPROCS(0)+1))
+	err := progress.ForEach(ctx, nil, "", parts, func(_ int, part []*entry) {
+		observed, classes := habits{}, map[string]bool{}
+		for _, e := range part {
+			v := look(e.Image, b.encoderSize)
+			for _, s := range v.sightings {
+				classes[s.class] = true
+			}
+			if len(e.Exhaustive) > 0 {
+				e.usable, e.showsTiny = !e.borrowed && b.usable(e.Image, &v), v.hasTiny()
+				observed.observe(&v)
 			}
 		}
-		if len(e.Exhaustive) > 0 {
-			b.habits.observe(new(look(e.Image, b.encoderSize)))
+		merging.Lock()
+		defer merging.Unlock()
+		b.habits.add(observed)
+		for class := range classes {
+			b.nouns[class] = newNoun(class)
 		}
-	}
+	})
 	b.classes, b.lexicon = b.habits.classes(), newLexicon(b.nouns)
+	return err
 }
 
 // emitPhotos hands on each photo's rows, with their ids and images. Rows on one image, and on one crop of it, are adjacent.

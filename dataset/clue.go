@@ -130,6 +130,18 @@ func (h habits) observe(v *view) {
 	}
 }
 
+// add takes in what was observed elsewhere. The counts are whole, so the order does not matter.
+func (h habits) add(other habits) {
+	for pair, more := range other {
+		t := h[pair]
+		t.together, t.offered = t.together+more.together, t.offered+more.offered
+		for r := range relationCount {
+			t.tiny[r], t.all[r] = t.tiny[r]+more.tiny[r], t.all[r]+more.all[r]
+		}
+		h[pair] = t
+	}
+}
+
 func (h habits) classes() []string {
 	var classes []string
 	for pair := range h {

@@ -16,6 +16,8 @@ type entry struct {
 	borrowed bool   // its boxes are another source's
 	refused  bool   // its records have been counted as rejected
 	queries  []query
+
+	usable, showsTiny bool // to templates
 }
 
 // records returns how many of the records read it stands for: its questions, or else itself.

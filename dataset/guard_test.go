@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/disintegration/imaging"
 
@@ -176,6 +177,8 @@ func TestWeights(t *testing.T) {
 
 func TestAFailedBuildResumesAndLeavesNothingBehind(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	defer func(usual time.Duration) { worthKeeping = usual }(worthKeeping)
+	worthKeeping = 0
 	options := SwitchOptions{Options: Options{Images: t.TempDir(), Out: filepath.Join(t.TempDir(), "out")}}
 	addAlbum(t, &options.Options, "%02d.jpg", 0, 320)
 	writeFile(t, filepath.Join(options.Images, "07.jpg"), blurJPEG(7, 320)[:900])

@@ -1,9 +1,12 @@
 package dataset
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"sync"
+	"time"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
 	"github.com/fovea-vlm/fovea/internal/picture"
@@ -45,25 +48,38 @@ func (j *job) checkFiles(ctx context.Context, bar *progress.Bar, count int, chec
 	return checked, nil
 }
 
-// readFile finds an image and returns its bytes.
-func (j *job) readFile(file source.ImageFile) (path string, data []byte, fault *source.Problem) {
-	if path, fault = j.finder.Find(file); fault != nil {
-		return "", nil, fault
+var fileBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// readFile finds an image, and lends its bytes to use.
+func (j *job) readFile(file source.ImageFile, use func(path string, data []byte)) *source.Problem {
+	path, fault := j.finder.Find(file)
+	if fault != nil {
+		return fault
 	}
-	data, err := picture.ReadFile(path)
-	if err != nil {
-		return "", nil, source.Origin{}.Reject(source.UnreadableImage, "%s: %v", path, err)
+	buffer := fileBuffers.Get().(*bytes.Buffer)
+	defer fileBuffers.Put(buffer)
+	if err := picture.ReadFile(path, buffer); err != nil {
+		return source.Origin{}.Reject(source.UnreadableImage, "%s: %v", path, err)
 	}
-	return path, data, nil
+	use(path, buffer.Bytes())
+	return nil
 }
 
-func (j *job) checkFile(file source.ImageFile) *checkedFile {
-	path, data, fault := j.readFile(file)
-	if fault != nil {
+// contentOf returns the digest of an image's file without decoding it, if it can be read.
+func (j *job) contentOf(file source.ImageFile) (content digest, ok bool) {
+	fault := j.readFile(file, func(_ string, data []byte) { content = sha256.Sum256(data) })
+	return content, fault == nil
+}
+
+func (j *job) checkFile(file source.ImageFile) (checked *checkedFile) {
+	if fault := j.readFile(file, func(path string, data []byte) { checked = j.checkBytes(path, data) }); fault != nil {
 		return &checkedFile{fault: fault}
 	}
-	return j.checkBytes(path, data)
+	return checked
 }
+
+// worthKeeping is the time above which a check is slower to make again than to store.
+var worthKeeping = 250 * time.Microsecond
 
 // checkRecord is what a resumed job remembers of a sound image.
 type checkRecord struct {
@@ -79,8 +95,12 @@ func (j *job) checkBytes(path string, data []byte) *checkedFile {
 		return f
 	}
 	var err error
+	started := time.Now()
 	if f.header, f.likeness, err = picture.Examine(data); err != nil {
 		return &checkedFile{fault: source.Origin{}.Reject(source.UnreadableImage, "%s: %v", path, err)}
+	}
+	if time.Since(started) < worthKeeping {
+		return f
 	}
 	stored, _ := binary.Append(nil, binary.LittleEndian, checkRecord{int32(f.header.Width), int32(f.header.Height), int32(f.header.Orientation), f.likeness})
 	j.resume.keep(f.digest, stored)

@@ -47,7 +47,7 @@ func (b *builder) pools(entries []*entry) []*pool {
 		}
 		if want.asked {
 			rows = b.rowsPerQuery * float64(b.dropUntargeted(e))
-		} else if e.borrowed || len(e.Exhaustive) == 0 || !b.usable(e.Image, new(look(e.Image, b.encoderSize))) {
+		} else if !e.usable {
 			rows = 0
 		}
 		if rows == 0 {

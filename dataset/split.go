@@ -74,8 +74,8 @@ func (j *job) newSplitter(ctx context.Context, entries []*entry) (splitter, erro
 		if len(e.Instances) == 0 && len(e.Queries) == 0 {
 			continue
 		}
-		if _, data, fault := j.readFile(e.ImageFile); fault == nil {
-			sample[rank(j.splitKey(e, sha256.Sum256(data)), j.Seed)] = e
+		if content, ok := j.contentOf(e.ImageFile); ok {
+			sample[rank(j.splitKey(e, content), j.Seed)] = e
 		}
 	}
 	ranked := slices.SortedFunc(maps.Keys(sample), compareRanks)
@@ -105,8 +105,8 @@ func (j *job) newSplitter(ctx context.Context, entries []*entry) (splitter, erro
 // splitKey returns the content that draws an entry's split: that of the first source to have its image.
 func (j *job) splitKey(e *entry, own digest) digest {
 	if e.first.ImageFile != e.ImageFile {
-		if _, data, fault := j.readFile(e.first.ImageFile); fault == nil {
-			return sha256.Sum256(data)
+		if content, ok := j.contentOf(e.first.ImageFile); ok {
+			return content
 		}
 	}
 	return own

@@ -31,7 +31,7 @@ func (b *builder) fillTemplates(ctx context.Context, entries []*entry) (int, err
 func (b *builder) orderCandidates(entries []*entry, count int) []*entry {
 	var first, rest []*entry
 	for _, e := range shuffled(b.rng, entries) {
-		if len(first) < (count+1)/2 && new(look(e.Image, b.encoderSize)).hasTiny() {
+		if len(first) < (count+1)/2 && e.showsTiny {
 			first = append(first, e)
 		} else {
 			rest = append(rest, e)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,43 +72,58 @@ func readCOCO(in *input) ([]Image, error) {
 
 // readCOCOFile also returns each image's id in the file. An instance's is that of its outline.
 func readCOCOFile(in *input, path string) (images []Image, ids []id, err error) {
-	f := cocoFile{input: in, name: path}
-	err = in.text(path, func(text io.Reader) error {
-		if err := f.decode(text); err != nil {
-			return fmt.Errorf("not a COCO instances file: %w", err)
+	var f cocoFile
+	read := func(quickly bool) error {
+		f = cocoFile{input: in, name: path}
+		return in.text(path, func(text io.Reader) error {
+			if err := f.decode(text, quickly); err != nil {
+				return fmt.Errorf("not a COCO instances file: %w", err)
+			}
+			return nil
+		})
+	}
+	// Only the plain reading can say where in the file a fault is.
+	if !isFile(path) || read(true) != nil {
+		if err := read(false); err != nil {
+			return nil, nil, err
 		}
-		classes, err := f.classes()
-		if err == nil {
-			images, ids = f.assemble(classes)
-		}
-		return err
-	})
-	return images, ids, err
+	}
+	classes, err := f.classes()
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	images, ids = f.assemble(classes)
+	return images, ids, nil
 }
 
-func (f *cocoFile) decode(text io.Reader) error {
+func (f *cocoFile) decode(text io.Reader, quickly bool) error {
 	dec := jsontext.NewDecoder(text)
-	err := eachItem(dec, jsontext.BeginObject, func() error {
-		key, err := dec.ReadToken()
-		if err != nil {
-			return err
+	err := open(dec, jsontext.BeginObject)
+	for seen := map[string]bool{}; err == nil && dec.PeekKind() != '}'; {
+		var token jsontext.Token
+		if token, err = dec.ReadToken(); err != nil {
+			break
 		}
-		switch strings.ToLower(key.String()) {
-		case "images":
-			var chunks [][]cocoImage
-			chunks, err = readChunks[cocoImage](dec)
-			f.images = slices.Concat(chunks...)
-		case "annotations":
+		key := strings.ToLower(token.String())
+		switch {
+		case seen[key]:
+			err = fmt.Errorf("it has %q twice", key)
+		case key == "images":
+			f.images, err = readList[cocoImage](dec)
+		case key == "categories":
+			f.categories, err = readList[cocoCategory](dec)
+		case key == "annotations" && quickly && dec.PeekKind() == '[':
+			dec, text, err = f.readAnnotations(dec, text)
+		case key == "annotations":
 			f.annotations, err = readChunks[cocoAnnotation](dec)
-		case "categories":
-			var chunks [][]cocoCategory
-			chunks, err = readChunks[cocoCategory](dec)
-			f.categories = slices.Concat(chunks...)
 		default:
 			err = dec.SkipValue()
 		}
-		return err
-	})
+		seen[key] = true
+	}
+	if err == nil {
+		_, err = dec.ReadToken()
+	}
 	switch {
 	case err != nil:
 		return err
@@ -157,13 +173,13 @@ func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id) {
 			spoiled[record.ID] = true
 		}
 	}
-	f.makeRoom(images, byID)
+	places := f.placeAnnotations(images, byID)
 	index, captions := 0, f.hasOnlyCaptions()
 	for n, chunk := range f.annotations {
 		for i := range chunk {
 			record, problem := &chunk[i], (*Problem)(nil)
-			switch at, known := byID[record.ImageID]; {
-			case !known:
+			switch at := places[index]; {
+			case at < 0:
 				problem = Origin{}.Reject(UnknownImage, "no image has id %q", record.ImageID)
 			case captions:
 				problem = record.describe(&images[at])
@@ -191,19 +207,24 @@ func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id) {
 	return sound, ids
 }
 
-// makeRoom gives each image just the capacity that its instances need.
-func (f *cocoFile) makeRoom(images []Image, byID map[id]int) {
+// placeAnnotations returns each annotation's image, or -1, and gives the images just the room that their instances need.
+func (f *cocoFile) placeAnnotations(images []Image, byID map[id]int) (places []int32) {
 	counts := make([]int, len(images))
 	for _, chunk := range f.annotations {
 		for i := range chunk {
-			if at, known := byID[chunk[i].ImageID]; known && chunk[i].Box != nil {
+			at, known := byID[chunk[i].ImageID]
+			if !known {
+				at = -1
+			} else if chunk[i].Box != nil {
 				counts[at]++
 			}
+			places = append(places, int32(at))
 		}
 	}
 	for i, count := range counts {
 		images[i].Instances = slices.Grow(images[i].Instances, count)
 	}
+	return places
 }
 
 func (f *cocoFile) origin(list string, index int, recordID id) Origin {
@@ -211,7 +232,7 @@ func (f *cocoFile) origin(list string, index int, recordID id) Origin {
 }
 
 func recordName(list string, index int, recordID id) string {
-	return Origin{Record: fmt.Sprintf("%s[%d]", list, index)}.withID(recordID).Record
+	return Origin{Record: list + "[" + strconv.Itoa(index) + "]"}.withID(recordID).Record
 }
 
 func (f *cocoFile) image(c cocoImage, origin Origin) (Image, *Problem) {
@@ -228,7 +249,7 @@ func (f *cocoFile) image(c cocoImage, origin Origin) (Image, *Problem) {
 		return Image{Origin: origin}, origin.Reject(Malformed, "an image needs an id and a file_name")
 	}
 	image, problem := sizedImage(origin, file, c.Width, c.Height)
-	if image.Origin = origin; cocoNumber(file.Name) == "" && cocoNumber(string(c.URL)) != "" {
+	if image.Origin = origin; c.URL != "" && cocoNumber(file.Name) == "" && cocoNumber(string(c.URL)) != "" {
 		image.IDs = []string{NameID(string(c.URL))}
 	}
 	return image, problem

@@ -20,6 +20,9 @@ var (
 
 // cocoNumber returns the twelve digits in a COCO photo's name, or "".
 func cocoNumber(name string) string {
+	if !strings.Contains(name, "000000") {
+		return ""
+	}
 	if match := cocoName.FindStringSubmatch(path.Base(slashed(name))); match != nil {
 		return match[1]
 	}
@@ -31,7 +34,10 @@ func NameID(name string) string {
 	if number := cocoNumber(name); number != "" {
 		return COCOID(number)
 	}
-	if match := genomeName.FindStringSubmatch(slashed(name)); match != nil {
+	if name = slashed(name); !strings.Contains(name, "/") {
+		return ""
+	}
+	if match := genomeName.FindStringSubmatch(name); match != nil {
 		return GenomeID(match[1])
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -81,41 +82,56 @@ func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
 // eachItem calls visit at each member of the next array or object, which opens with the given
 // token. The call must consume the member.
-func eachItem(dec *jsontext.Decoder, open jsontext.Token, visit func() error) error {
-	token, err := dec.ReadToken()
-	if errors.Is(err, io.EOF) {
-		return errors.New("the file is empty")
-	}
-	if err != nil {
+func eachItem(dec *jsontext.Decoder, opening jsontext.Token, visit func() error) error {
+	if err := open(dec, opening); err != nil {
 		return err
-	}
-	if token.Kind() != open.Kind() {
-		return fmt.Errorf("expected %q near byte %d, found %q", open, dec.InputOffset(), token)
 	}
 	for dec.PeekKind() != ']' && dec.PeekKind() != '}' {
 		if err := visit(); err != nil {
 			return err
 		}
 	}
-	_, err = dec.ReadToken()
+	_, err := dec.ReadToken()
 	return err
 }
 
-// readChunks reads the next array. An element that is not an object gives a zero record.
+// open reads the token that must start the next value.
+func open(dec *jsontext.Decoder, opening jsontext.Token) error {
+	token, err := dec.ReadToken()
+	if errors.Is(err, io.EOF) {
+		return errors.New("the file is empty")
+	}
+	if err == nil && token.Kind() != opening.Kind() {
+		return fmt.Errorf("expected %q near byte %d, found %q", opening, dec.InputOffset(), token)
+	}
+	return err
+}
+
+func readList[T any](dec *jsontext.Decoder) ([]T, error) {
+	chunks, err := readChunks[T](dec)
+	return slices.Concat(chunks...), err
+}
+
+// readChunks reads the next array.
 func readChunks[T any](dec *jsontext.Decoder) (chunks [][]T, err error) {
 	const chunkSize = 4096
-	anyCase := json.MatchCaseInsensitiveNames(true)
 	err = eachItem(dec, jsontext.BeginArray, func() error {
 		if len(chunks) == 0 || len(chunks[len(chunks)-1]) == chunkSize {
 			chunks = append(chunks, make([]T, 0, chunkSize))
 		}
 		last := &chunks[len(chunks)-1]
-		if *last = (*last)[:len(*last)+1]; dec.PeekKind() != '{' {
-			return dec.SkipValue()
-		}
-		return json.UnmarshalDecode(dec, &(*last)[len(*last)-1], anyCase)
+		*last = (*last)[:len(*last)+1]
+		return readRecord(dec, &(*last)[len(*last)-1])
 	})
 	return chunks, err
+}
+
+// readRecord reads the next value. One that is not an object leaves the record zero.
+func readRecord(dec *jsontext.Decoder, record any) error {
+	if dec.PeekKind() != '{' {
+		return dec.SkipValue()
+	}
+	return json.UnmarshalDecode(dec, record, json.MatchCaseInsensitiveNames(true))
 }
 
 // expectEnd fails when text follows the top-level value, as it does in two files joined together.

@@ -21,9 +21,9 @@ import (
 type segmentation string
 
 const (
-	packedMark   = 0 // starts no JSON value
-	endOfPolygon = 0
-	maxPacked    = 1e12 // keeps the hundredths exact as a float64
+	packedMark      = 0 // starts no JSON value
+	endOfPolygon    = 0
+	maxPackedDigits = 10 // keeps the hundredths exact as a float64
 )
 
 func (s *segmentation) UnmarshalJSON(data []byte) error {
@@ -47,58 +47,13 @@ func isBlank(data []byte) bool {
 	})
 }
 
-// pack takes valid JSON, and fails unless it is a list of lists of numbers in whole hundredths.
+// pack fails unless data is a list of lists of numbers in whole hundredths.
 func pack(data []byte) (segmentation, bool) {
-	packed := append(make([]byte, 0, 1024), packedMark)
-	var last, beforeLast int64
-	for at, depth := 0, 0; at < len(data); {
-		length := 1
-		switch data[at] {
-		case ',', ' ', '\t', '\r', '\n':
-		case '[':
-			if depth++; depth > 2 {
-				return "", false
-			}
-		case ']':
-			if depth--; depth == 1 {
-				packed, last, beforeLast = append(packed, endOfPolygon), 0, 0
-			}
-		default:
-			var value int64
-			if value, length = readHundredths(data[at:]); length == 0 || depth != 2 {
-				return "", false
-			}
-			step := value - beforeLast
-			if step >= 0 {
-				step++
-			}
-			packed, last, beforeLast = binary.AppendVarint(packed, step), value, last
-		}
-		at += length
+	s := scanner{text: data}
+	if packed := s.polygons(make([]byte, 0, 1024)); !s.failed {
+		return segmentation(packed), true
 	}
-	return segmentation(packed), true
-}
-
-// readHundredths reads the plain decimal at the start of data. Its length is zero if it cannot be packed.
-func readHundredths(data []byte) (value int64, length int) {
-	sign := int64(1)
-	if data[0] == '-' {
-		sign, length = -1, 1
-	}
-	digitAt := func(at int) bool { return at < len(data) && data[at]-'0' <= 9 }
-	for ; digitAt(length) && value < maxPacked; length++ {
-		value = 10*value + 100*int64(data[length]-'0')
-	}
-	if length < len(data) && data[length] == '.' {
-		length++
-		for place := int64(10); place > 0 && digitAt(length); place, length = place/10, length+1 {
-			value += place * int64(data[length]-'0')
-		}
-	}
-	if digitAt(length) {
-		return 0, 0
-	}
-	return sign * value, length
+	return "", false
 }
 
 func (s segmentation) unpack() [][]float64 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 )
 
 // MeasureFile is [Measure] on a file. Of a JPEG, whose headers come first, it reads just the start.
@@ -31,10 +32,18 @@ func MeasureFile(path string) (Header, error) {
 // MaxBytes bounds an image's file: no picture within [MaxPixels] needs more.
 const MaxBytes = 1 << 30
 
-// ReadFile returns an image file's bytes, unless there are more than [MaxBytes].
-func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > MaxBytes {
-		return nil, fmt.Errorf("%w: the file takes %d bytes, and the limit is %d", ErrTooLarge, info.Size(), MaxBytes)
+// ReadFile puts an image file's bytes in a buffer, unless there are more than [MaxBytes].
+func ReadFile(path string, into *bytes.Buffer) error {
+	// The flag changes nothing for a plain file, and spares Go the four system calls that set and clear it.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
 	}
-	return os.ReadFile(path)
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
+		return fmt.Errorf("%w: the file takes %d bytes, and the limit is %d", ErrTooLarge, info.Size(), MaxBytes)
+	}
+	into.Reset()
+	_, err = into.ReadFrom(file)
+	return err
 }

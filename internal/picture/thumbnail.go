@@ -3,6 +3,7 @@ package picture
 import (
 	"image"
 	"math"
+	"sync/atomic"
 )
 
 // A thumbnail is a picture's luma, blurred and sampled on a square grid, by rows.
@@ -11,12 +12,12 @@ type thumbnail [cellsPerSide * cellsPerSide]float64
 // newThumbnail takes the mean luma of each block of the stored pixels, and does not turn them.
 func newThumbnail(means *image.Gray, header Header) (t thumbnail) {
 	width, height := header.StoredSize()
-	columns, line := newKernels(width), make([]float64, means.Rect.Dx())
-	for y, row := range newKernels(height) {
+	columns, line := kernelsFor(width), make([]float64, means.Rect.Dx())
+	for y, row := range kernelsFor(height) {
 		clear(line)
 		for i, weight := range row.weights {
 			for x, mean := range means.Pix[(row.first+i)*means.Stride:][:len(line)] {
-				line[x] += weight * float64(mean)
+				line[x] += weight * levelValues[mean]
 			}
 		}
 		for x, column := range columns {
@@ -43,6 +44,27 @@ func (t *thumbnail) detail() (strongest float64) {
 type kernel struct {
 	first   int
 	weights []float64
+}
+
+// levelValues spares a conversion in the innermost loop.
+var levelValues = func() (all [256]float64) {
+	for i := range all {
+		all[i] = float64(i)
+	}
+	return all
+}()
+
+// usualKernels keeps those of sides up to its length, which most images share.
+var usualKernels [2048]atomic.Pointer[[cellsPerSide]kernel]
+
+func kernelsFor(pixels int) *[cellsPerSide]kernel {
+	if pixels >= len(usualKernels) {
+		return new(newKernels(pixels))
+	}
+	if usualKernels[pixels].Load() == nil {
+		usualKernels[pixels].Store(new(newKernels(pixels)))
+	}
+	return usualKernels[pixels].Load()
 }
 
 // newKernels returns a Gaussian for each cell along a side of so many pixels. Together with the
