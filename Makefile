@@ -8,7 +8,7 @@ with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
 # pip's wheels would otherwise load the system's C++ library first, which can be too old for conda-forge's torch.
 python = tools=$$(scripts/tools.sh python) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
 
-.PHONY: build test demo lint bench compare interop fixtures env
+.PHONY: build test demo lint bench bench-data compare interop fixtures env
 
 # Writes bin/fovea. The first build compiles gotch, which takes a few minutes.
 build:
@@ -27,6 +27,10 @@ lint:
 # Times training, decoding and FAST beside transformers + PEFT. ARGS=--help lists the options.
 bench: build | out/demo/adapters/seg
 	@$(python) -m scripts.bench $(ARGS)
+
+# Times a switch build beside pycocotools + pyarrow, on generated annotations of COCO's size.
+bench-data: build
+	@$(python) -m scripts.bench_data $(ARGS)
 
 # FAST is timed on the demo's adapters.
 out/demo/adapters/seg: | build

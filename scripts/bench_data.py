@@ -20,7 +20,9 @@ import numpy as np
 import pyarrow.parquet as pq
 from PIL import Image
 
-IMAGES, INSTANCES, ROWS, CLASSES = 118_000, 860_000, 100_000, 80
+IMAGES, INSTANCES, ROWS = 118_000, 860_000, 100_000
+COMMON = ("person", "car", "chair", "book", "bottle", "cup", "bowl", "boat", "bird", "bench", "dog", "cat", "clock")
+CLASSES = (*COMMON, *(f"thing {i}" for i in range(80 - len(COMMON))))
 WIDTH, HEIGHT = 640, 480
 VERTICES = 29  # of a polygon, on average, which makes the file about as large as COCO's
 
@@ -39,36 +41,37 @@ def write_images(folder: Path, count: int, photos: Path | None) -> None:
         encoded = io.BytesIO()
         image.save(encoded, "JPEG", quality=95 if real else 50)
         pool.append(encoded.getvalue())
-    for i in range(count):  # a comment makes each file's bytes its own
-        data = pool[i % len(pool)]
-        (folder / f"{i:012d}.jpg").write_bytes(data[:2] + b"\xff\xfe\x00\x06" + i.to_bytes(4) + data[2:])
+    for i in range(count):
+        path, data = folder / f"{i:012d}.jpg", pool[i % len(pool)]
+        if i < IMAGES:  # a comment makes each file's bytes its own
+            path.write_bytes(data[:2] + b"\xff\xfe\x00\x06" + i.to_bytes(4) + data[2:])
+        else:
+            path.hardlink_to(folder / f"{i % IMAGES:012d}.jpg")
+
+
+def draw_shape(random: np.random.Generator) -> str:
+    """Return the fields of an annotation that give its place."""
+    size = np.minimum(np.exp(random.uniform(2, 5.7) + random.normal(0, 0.3, 2)), (WIDTH, HEIGHT))
+    corner = random.random(2) * ((WIDTH, HEIGHT) - size)
+    angles = np.sort(random.uniform(0, 2 * np.pi, random.integers(4, 2 * VERTICES - 3)))
+    polygon = corner + size * (1 + np.stack([np.cos(angles), np.sin(angles)], 1)) / 2
+    box = np.concatenate([corner, size]).round(2).tolist()
+    fields = {"segmentation": [polygon.round(2).ravel().tolist()], "area": size.prod(), "iscrowd": 0, "bbox": box}
+    return json.dumps(fields, separators=(",", ": "))[1:-1]
 
 
 def write_annotations(path: Path, images: int, instances: int) -> None:
     random = np.random.default_rng(0)
-    popularity = 1 / np.arange(1, CLASSES + 1)
-    themes = random.choice(CLASSES, (images, 4), p=popularity / popularity.sum())
+    shapes = [draw_shape(random) for _ in range(min(instances, 50_000))]
+    popularity = 1 / np.arange(1, len(CLASSES) + 1)
+    themes = random.choice(len(CLASSES), (images, 4), p=popularity / popularity.sum()).tolist()
+    records = [{"file_name": f"{i:012d}.jpg", "height": HEIGHT, "width": WIDTH, "id": i} for i in range(images)]
     with path.open("w") as file:
-        records = [{"file_name": f"{i:012d}.jpg", "height": HEIGHT, "width": WIDTH, "id": i} for i in range(images)]
-        categories = [{"id": i, "name": f"thing {i}"} for i in range(CLASSES)]
         file.write(f'{{"images": {json.dumps(records)}, "annotations": [')
-        for i in range(instances):
-            image, size = int(random.integers(images)), np.exp(random.uniform(2, 5.7) + random.normal(0, 0.3, 2))
-            size = np.minimum(size, (WIDTH, HEIGHT))
-            corner = random.random(2) * ((WIDTH, HEIGHT) - size)
-            angles = np.sort(random.uniform(0, 2 * np.pi, random.integers(4, 2 * VERTICES - 3)))
-            polygon = corner + size * (1 + np.stack([np.cos(angles), np.sin(angles)], 1)) / 2
-            annotation = {
-                "segmentation": [polygon.round(2).ravel().tolist()],
-                "area": float(size.prod()),
-                "iscrowd": 0,
-                "image_id": image,
-                "bbox": np.concatenate([corner, size]).round(2).tolist(),
-                "category_id": int(themes[image, i % 4]),
-                "id": i,
-            }
-            file.write("," * (i > 0) + json.dumps(annotation, separators=(",", ": ")))
-        file.write(f'], "categories": {json.dumps(categories)}}}')
+        for i, image in enumerate(random.integers(images, size=instances).tolist()):
+            ids = f'"image_id": {image},"category_id": {themes[image][i % 4]},"id": {i}'
+            file.write(f"{',' * (i > 0)}{{{shapes[i % len(shapes)]},{ids}}}")
+        file.write(f'], "categories": {json.dumps([{"id": i, "name": name} for i, name in enumerate(CLASSES)])}}}')
 
 
 def measure(command: list[Any], out: Path, rows: int) -> tuple[float, float]:
@@ -104,13 +107,13 @@ def main() -> None:
         commands = {"Fovea": [*ours, "--out", out]}
         if not options.alone:
             commands["Peer"] = [sys.executable, "-m", "scripts.peer.dataset", annotations, folder / "images", out]
+            commands["Plain peer"] = [*commands["Peer"], "--plain"]
         rounds = [[measure([*c, "--rows", rows], out, rows) for c in commands.values()] for _ in range(options.rounds)]
         print(f"{rows:,} rows from {images:,} images and {annotations.stat().st_size / 1e6:.0f} MB of annotations")
     for side, name in enumerate(commands):
-        print(f"{name}: {median(r[side][0] for r in rounds):.1f} s, {max(r[side][1] for r in rounds):.2f} GB")
-    if not options.alone:
-        ratios = [peer[0] / fovea[0] for fovea, peer in rounds]
-        print(f"Ratio: {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})")
+        ratios = [r[side][0] / r[0][0] for r in rounds]
+        ratio = f", {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})" if side else ""
+        print(f"{name}: {median(r[side][0] for r in rounds):.1f} s, {max(r[side][1] for r in rounds):.2f} GB{ratio}")
 
 
 if __name__ == "__main__":

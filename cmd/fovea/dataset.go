@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,8 @@ func writesDataset(cmd *cobra.Command, options *dataset.Options, write func(*cob
 			options.Sources = append(options.Sources, spec)
 		}
 		options.Log = cmd.ErrOrStderr()
+		// Annotations are most of the heap and stay to the end, so Go's usual doubling would only waste memory.
+		defer debug.SetGCPercent(debug.SetGCPercent(60))
 		written, err := write(cmd)
 		if _, invalid := errors.AsType[*dataset.InvalidError](err); invalid {
 			return fmt.Errorf("%w\nNothing was written. Fix them, or leave them out with --skip-invalid", err)

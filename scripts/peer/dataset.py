@@ -53,12 +53,13 @@ def look(coco: COCO, record: Row) -> Photo:
     return photo
 
 
-def check(path: str) -> tuple[tuple[int, int], bytes, bytes]:
+def check(path: str, *, draft: bool = True) -> tuple[tuple[int, int], bytes, bytes]:
     """Return an image's size, the hash of its bytes and its look."""
     data = Path(path).read_bytes()
     image = Image.open(io.BytesIO(data))
     size = image.size
-    image.draft("L", (size[0] // 8, size[1] // 8))
+    if draft:
+        image.draft("L", (size[0] // 8, size[1] // 8))
     return size, hashlib.sha256(data).digest(), image.convert("L").resize((8, 8), Image.Resampling.BOX).tobytes()
 
 
@@ -137,6 +138,7 @@ def main() -> None:
     for name in ("instances", "images", "out"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--rows", type=int, required=True)
+    parser.add_argument("--plain", action="store_true", help="one process, and images decoded in full")
     options = parser.parse_args()
     gc.disable()  # which would spend seconds on the annotations' millions of objects
 
@@ -149,7 +151,8 @@ def main() -> None:
         chosen += [p for p in photos if p.plain and not p.tiny][: count - len(chosen)]
         for photo in chosen:
             photo.path = str(options.images / photo.record["file_name"])
-        checked = pool.map(check, [photo.path for photo in chosen], chunksize=64)
+        paths = [photo.path for photo in chosen]
+        checked = [check(path, draft=False) for path in paths] if options.plain else pool.map(check, paths, 64)
 
     splits: dict[str, list[Photo]] = {"train": [], "val": []}
     split_of: dict[bytes, str] = {}
