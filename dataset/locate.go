@@ -34,7 +34,7 @@ func (b *builder) locate(ctx context.Context, photos []*photo) error {
 		if err != nil {
 			return "", err
 		}
-		region, found := m.Region()
+		region, found := m.Smoothed().Region()
 		if region = region.Intersect(p.whole()); !found || region.Area() == 0 {
 			return Unlocated, nil
 		}

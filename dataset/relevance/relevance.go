@@ -14,6 +14,21 @@ type Map struct {
 	Values     []float32
 }
 
+// Smoothed returns the map after a blur of about a cell. A sharp one would be cut down to its single strongest cell.
+func (m Map) Smoothed() Map {
+	sharp, weights := m.Values, [3]float32{0.25, 0.5, 0.25}
+	m.Values = make([]float32, len(sharp))
+	for cell := range sharp {
+		for dy, down := range weights {
+			for dx, across := range weights {
+				row, col := min(max(cell/m.Cols+dy-1, 0), m.Rows-1), min(max(cell%m.Cols+dx-1, 0), m.Cols-1)
+				m.Values[cell] += down * across * sharp[row*m.Cols+col]
+			}
+		}
+	}
+	return m
+}
+
 // Region cuts the map at Otsu's threshold, and boxes the heaviest connected part above it.
 // Cells that share a corner are connected. A flat map has no region.
 func (m Map) Region() (region geom.Box, found bool) {

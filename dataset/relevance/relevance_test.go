@@ -1,6 +1,7 @@
 package relevance
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/internal/geom"
@@ -17,5 +18,12 @@ func TestRegionIsTheHeaviestPartAboveTheThreshold(t *testing.T) {
 	}
 	if _, found := (Map{Rows: 1, Cols: 2, Values: []float32{3, 3}}).Region(); found {
 		t.Error("a flat map has a region")
+	}
+}
+
+func TestSmoothedSpreadsAPeakAndKeepsItsWeight(t *testing.T) {
+	got := Map{Rows: 2, Cols: 3, Values: []float32{16, 0, 0, 0, 0, 0}}.Smoothed()
+	if !slices.Equal(got.Values, []float32{9, 3, 0, 3, 1, 0}) {
+		t.Errorf("got %v", got.Values)
 	}
 }

@@ -17,6 +17,7 @@ import (
 const tracedTokens = 64
 
 // Relevance returns how much each part of an image matters to an answer's log-probability.
+// A few cells draw attention whatever is asked, so each is divided by what it gets from the first token after the image.
 // The engine must have been opened with [Options.Gradients].
 func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answer string) (relevance.Map, error) {
 	if !e.gradients {
@@ -42,14 +43,14 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 		return relevance.Map{}, err
 	}
 
-	var row []float32
+	var row, usual []float32
 	err = d.Run(func() {
 		d.Scope(func() {
 			in := model.InputOf(rendered, []model.Features{{Tensor: e.seen.features(d, seen), View: views[0]}})
 			in = in.Then(in.Next(), targets[:len(targets)-1]...)
-			traced := nn.NewTraced(d, v.Decoder.CacheShape, len(in.IDs))
+			traced := nn.NewTraced(d, v.Decoder.CacheShape, len(in.IDs), rendered.Tiles[len(rendered.Tiles)-1].End)
 			d.WithGrad(func() { v.Logits(v.Forward(traced, in).Rows(predicting)).CrossEntropy(targets).Scale(-1).Backward() })
-			row = traced.Relevance(predicting)
+			row, usual = traced.Relevance(predicting), traced.Witnessed()
 		})
 	})
 	if err != nil {
@@ -58,7 +59,7 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 	cells, places := v.Cells(views[0]), slices.Collect(prompt.Indices(rendered.Tiles))
 	m := relevance.Map{Rows: cells.Rows, Cols: cells.Cols, Box: cells.Box}
 	for _, token := range cells.Tokens {
-		m.Values = append(m.Values, row[places[token]])
+		m.Values = append(m.Values, row[places[token]]/max(usual[places[token]], 1e-20))
 	}
 	return m, nil
 }

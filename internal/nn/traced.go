@@ -7,11 +7,14 @@ import "github.com/fovea-vlm/fovea/internal/tensor"
 type Traced struct {
 	mask     tensor.Mask
 	products []tensor.Tensor // per layer, [1, heads, tokens, tokens]
+	witness  int
+	paid     tensor.Tensor // by the witness to each token, summed over layers and heads
 }
 
-// NewTraced makes room for a sequence.
-func NewTraced(d *tensor.Device, shape CacheShape, tokens int) *Traced {
+// NewTraced makes room for a sequence. It also keeps the plain attention of one token, the witness.
+func NewTraced(d *tensor.Device, shape CacheShape, tokens, witness int) *Traced {
 	t := &Traced{mask: d.NewMask(tensor.Float32, tokens, tokens, func(query, key int) bool { return key <= query })}
+	t.witness, t.paid = witness, d.Zeros(tensor.Float32, tokens)
 	for range shape.Layers {
 		t.products = append(t.products, d.Zeros(tensor.Float32, 1, shape.Heads, tokens, tokens))
 	}
@@ -23,8 +26,12 @@ func (t *Traced) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
 	product, group := t.products[layer], q.Size(1)/k.Size(1)
 	ones := q.Device().FromFloats([]float32{1}).Expand(product.Shape()...).Leaf(product)
 	weights := tensor.AttentionWeights(headsFirst(q), headsFirst(k).RepeatHeads(group), t.mask).Mul(ones)
+	t.paid.AddInPlace(weights.Detach().Narrow(2, t.witness, 1).Reshape(q.Size(1), -1).SumRows())
 	return tokensFirst(weights.Like(v).MatMul(headsFirst(v).RepeatHeads(group)))
 }
+
+// Witnessed returns the attention that the witness paid to each token.
+func (t *Traced) Witnessed() []float32 { return t.paid.Floats() }
 
 // Relevance returns how much each token matters to the given ones, after Chefer et al. (2021):
 // R ← R + Ā·R at each layer, where Ā is the heads' mean of max(0, weight × gradient).
