@@ -13,7 +13,7 @@ linters)
 python)
   from_conda=(python=3.13 pip 'pytorch=2.14.1=cpu_mkl*')
   from_pip=(transformers==5.27.1 peft==0.22.0 datasets==5.2.0 pillow==13.0.0 pyarrow==27.0.0 pycocotools==2.0.11
-    sentencepiece==0.2.3 protobuf==7.37.1 opencv-python-headless==5.1.0.95)
+    sentencepiece==0.2.3 protobuf==7.37.1 opencv-python-headless==5.1.0.95 tensorboard==2.22.0)
   ;;
 *)
   echo "usage: $0 linters|python" >&2

@@ -1,5 +1,5 @@
-// Package report writes how an answer was reached, or a sample of a dataset, as one HTML page, which
-// needs no other file and no script.
+// Package report writes how an answer was reached, a sample of a dataset or the course of a training run
+// as one HTML page, which needs no other file and no script.
 //
 // The frame, the styles and the drawing code serve any method. A method adds a Go file, a template
 // that defines "verdict" and "story", and a style sheet, all under its name.
@@ -22,12 +22,13 @@ type page struct {
 	Method           string
 	Question, Answer string // the heading, and the headline below it
 	Story            any
+	Reload           int // the seconds after which a browser loads the page again, or 0
 }
 
 // layoutOf returns the frame, filled with a method's template and styles.
 func layoutOf(method string) *template.Template {
 	return template.Must(template.New("page.html").
-		Funcs(template.FuncMap{"duration": duration, "percent": percent, "flops": flops, "comma": comma}).
+		Funcs(template.FuncMap{"duration": duration, "lapse": lapse, "percent": percent, "flops": flops, "comma": comma}).
 		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles("page", "figure", method) }}).
 		ParseFS(assets, "assets/page.html", "assets/parts.html", "assets/"+method+".html"))
 }
