@@ -2,6 +2,7 @@ package train
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,7 @@ const (
 	optimizerFile   = "optimizer.safetensors" // the moments, with the state in its header
 	checksumsFile   = "checksums.txt"         // of the weights and the moments
 	keptCheckpoints = 2
+	bestDir         = "best" // beside the checkpoints: the adapter with the lowest validation loss
 )
 
 var checkpointName = regexp.MustCompile(`^step-\d{9}$`)
@@ -38,6 +40,8 @@ type state struct {
 	Updates   int     `json:"updates"`    // steps that changed the weights
 	Failures  int     `json:"failures"`   // steps in a row that were not finite
 	LossScale float64 `json:"loss_scale"` // above 1 only in float16, whose small gradients would vanish
+	// MicroBatchTokens decides the rounding and the dropout, so a resumed run keeps it.
+	MicroBatchTokens int `json:"micro_batch_tokens,omitempty"`
 }
 
 // checkpoints returns the run's checkpoints, oldest first.
@@ -96,15 +100,27 @@ func hashFile(path string, sum hash.Hash) ([]byte, error) {
 	return sum.Sum(nil), err
 }
 
-// saveCheckpoint writes a checkpoint, and only then removes old ones.
+func (r *runDir) checkpointAt(step int) string {
+	return filepath.Join(r.path(checkpointsDir), fmt.Sprintf("step-%09d", step))
+}
+
+// saveCheckpoint has the ranks put their moments together, and the first write them.
 func (t *trainer) saveCheckpoint() error {
-	dir := filepath.Join(t.run.path(checkpointsDir), fmt.Sprintf("step-%09d", t.state.Step))
-	err := staging.WriteDir(dir, func(tmp string) error {
+	var moments map[string]tensor.Stored
+	err := t.team.agree(t.model.Device.Run(func() { t.model.Device.Scope(func() { moments = t.optimizer.storeMoments() }) }))
+	if err == nil {
+		err = t.team.lead(func() error { return t.writeCheckpoint(moments) })
+	}
+	if err == nil {
+		t.savedStep = t.state.Step
+	}
+	return err
+}
+
+// writeCheckpoint removes old checkpoints only once the new one is on disk.
+func (t *trainer) writeCheckpoint(moments map[string]tensor.Stored) error {
+	err := staging.WriteDir(t.run.checkpointAt(t.state.Step), func(tmp string) error {
 		if err := t.writeAdapter(tmp); err != nil {
-			return err
-		}
-		moments, err := t.store(t.optimizer.moments())
-		if err != nil {
 			return err
 		}
 		header, err := json.Marshal(t.state)
@@ -121,48 +137,56 @@ func (t *trainer) saveCheckpoint() error {
 		}
 		return os.WriteFile(filepath.Join(tmp, checksumsFile), sums, 0o666)
 	})
-	if err != nil {
-		return err
-	}
-	t.savedStep = t.state.Step
-	for all := t.run.checkpoints(); err == nil && len(all) > keptCheckpoints; all = all[1:] {
+	for all := t.run.checkpoints(); err == nil && len(all) > cmp.Or(t.KeepCheckpoints, keptCheckpoints); all = all[1:] {
 		err = os.RemoveAll(all[0])
 	}
 	return err
 }
 
-// restoreCheckpoint reads the optimizer and the state. The weights come from the checkpoint as an adapter.
-func (t *trainer) restoreCheckpoint(dir string) error {
-	path := filepath.Join(dir, optimizerFile)
-	file, err := safetensors.Open(path)
-	if err != nil {
+// findCheckpoint has the first rank choose the checkpoint to resume from, and returns it, or "".
+func (t *trainer) findCheckpoint() (string, error) {
+	step := 0
+	err := t.team.lead(func() error {
+		dir, err := t.run.newestSoundCheckpoint(t.log)
+		if dir != "" {
+			_, err = fmt.Sscanf(filepath.Base(dir), "step-%d", &step)
+		}
 		return err
+	})
+	if err != nil {
+		return "", err
 	}
-	defer file.Close()
-	if err := json.Unmarshal([]byte(file.Metadata()["state"]), &t.state); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	steps, err := t.team.poll(float64(step))
+	if err != nil || steps[0] == 0 {
+		return "", err
 	}
-	saved := map[string]tensor.Stored{}
-	for _, name := range file.Names() {
-		saved[name], _ = file.Get(name)
+	return t.run.checkpointAt(int(steps[0])), nil
+}
+
+// readState returns a checkpoint's state, and its moments for as long as the file is open.
+func readState(dir string) (s state, moments *safetensors.Set, err error) {
+	path := filepath.Join(dir, optimizerFile)
+	if moments, err = safetensors.Open(path); err != nil {
+		return s, nil, err
 	}
-	return t.model.Device.Run(func() { t.optimizer.restoreMoments(saved) })
+	if err := json.Unmarshal([]byte(moments.Metadata()["state"]), &s); err != nil {
+		moments.Close()
+		return s, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, moments, nil
 }
 
 // writeAdapter is the one path by which trained weights are saved.
-func (t *trainer) writeAdapter(dir string) (err error) {
+func (t *trainer) writeAdapter(dir string) error {
 	saved := *t.description
-	if saved.Weights, err = t.store(t.optimizer.weights); err != nil {
+	saved.Weights = map[string]tensor.Stored{}
+	err := t.model.Device.Run(func() {
+		for name, value := range t.optimizer.weights {
+			saved.Weights[name] = value.Store()
+		}
+	})
+	if err != nil {
 		return err
 	}
 	return saved.Write(dir)
-}
-
-func (t *trainer) store(tensors map[string]tensor.Tensor) (map[string]tensor.Stored, error) {
-	stored := map[string]tensor.Stored{}
-	return stored, t.model.Device.Run(func() {
-		for name, value := range tensors {
-			stored[name] = value.Store()
-		}
-	})
 }

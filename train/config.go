@@ -25,10 +25,21 @@ type Config struct {
 	// adapter's, or else sam-vit-huge for a large model and none for a small one.
 	SAM string `yaml:"sam"`
 
+	// Nproc is the number of ranks that the command starts on this machine. With 0, a process joins
+	// the job of torchrun or Slurm that started it, if any did; with 1 it never does.
+	Nproc int `yaml:"nproc"`
+	// RankTimeout is how many seconds the ranks wait for one that is alive and does not answer.
+	RankTimeout float64 `yaml:"rank_timeout"`
+
+	MemoryGB        float64 `yaml:"memory_gb"`        // to plan for, on each rank; 0 takes what is free
+	RecomputeLayers *int    `yaml:"recompute_layers"` // nil leaves it to the plan
+
+	KeepCheckpoints  int     `yaml:"keep_checkpoints"`   // the last ones; 0 keeps two
+	SampleRows       int     `yaml:"sample_rows"`        // validation rows whose replies the run's page shows
 	SaveEvery        int     `yaml:"save_every"`         // steps between checkpoints; 0 for none
 	ValidateEvery    int     `yaml:"validate_every"`     // steps between validations; 0 for only after the last
 	GeneratedRows    int     `yaml:"generated_rows"`     // validation rows on which a proposal adapter's boxes are scored
-	MicroBatchTokens int     `yaml:"micro_batch_tokens"` // in one forward pass; 0 chooses by device
+	MicroBatchTokens int     `yaml:"micro_batch_tokens"` // in one forward pass; 0 leaves it to the plan
 	FeatureCacheGB   float64 `yaml:"feature_cache_gb"`   // the disk that cached image features may take
 }
 
@@ -108,6 +119,12 @@ func (c *Config) check() error {
 	within("warmup", c.Warmup, 0, 1)
 	within("weight_decay", c.WeightDecay, 0, 1e3)
 	within("clip_norm", c.ClipNorm, 0, math.Inf(1))
+	within("nproc", float64(c.Nproc), 0, 1024)
+	within("rank_timeout", c.RankTimeout, 0, 1e6)
+	within("memory_gb", c.MemoryGB, 0, 1e6)
+	require(c.RecomputeLayers == nil || *c.RecomputeLayers >= 0, "recompute_layers cannot be negative")
+	within("keep_checkpoints", float64(c.KeepCheckpoints), 0, 1e6)
+	within("sample_rows", float64(c.SampleRows), 0, 100)
 	within("save_every", float64(c.SaveEvery), 0, 1e9)
 	within("validate_every", float64(c.ValidateEvery), 0, 1e9)
 	within("generated_rows", float64(c.GeneratedRows), 0, 1e9)

@@ -16,12 +16,13 @@ type loadedPack struct {
 	samSights []sight // and for SAM, where masks are drawn on it
 	masks     []loadedMask
 	batch     []*sample // that it is a part of
+	number    int       // among the rank's packs of that batch
 	endsBatch bool
 }
 
-// load yields the batches' packs in order. While the caller computes on one, later ones are
+// load yields a share of the batches' packs in order. While the caller computes on one, later ones are
 // tokenized and their images decoded, on all cores.
-func (t *trainer) load(batches iter.Seq[[]*sample]) iter.Seq2[loadedPack, error] {
+func (t *trainer) load(batches iter.Seq[[]*sample], own share) iter.Seq2[loadedPack, error] {
 	return func(yield func(loadedPack, error) bool) {
 		ahead := make(chan func() (loadedPack, error), max(1, runtime.GOMAXPROCS(0)/2))
 		stop := make(chan struct{})
@@ -30,7 +31,7 @@ func (t *trainer) load(batches iter.Seq[[]*sample]) iter.Seq2[loadedPack, error]
 		defer close(stop)
 		producer.Go(func() {
 			defer close(ahead)
-			for wait := range t.startPacks(batches) {
+			for wait := range t.startPacks(batches, own) {
 				select {
 				case ahead <- wait:
 				case <-stop:
@@ -47,16 +48,19 @@ func (t *trainer) load(batches iter.Seq[[]*sample]) iter.Seq2[loadedPack, error]
 }
 
 // startPacks begins loading each pack in turn, and yields a function that waits for it.
-func (t *trainer) startPacks(batches iter.Seq[[]*sample]) iter.Seq[func() (loadedPack, error)] {
+func (t *trainer) startPacks(batches iter.Seq[[]*sample], own share) iter.Seq[func() (loadedPack, error)] {
 	return func(yield func(func() (loadedPack, error)) bool) {
 		for batch := range batches {
-			packs, err := packBatch(batch, t.variant, t.packTokens())
+			packs, err := packBatch(batch, t.variant, t.plan.MicroBatchTokens, own)
 			if err != nil {
 				yield(func() (loadedPack, error) { return loadedPack{}, err })
 				return
 			}
+			if len(packs) == 0 { // the rank must still end the batch
+				packs = []*pack{{}}
+			}
 			for i, p := range packs {
-				if !yield(t.startPack(loadedPack{pack: p, batch: batch, endsBatch: i == len(packs)-1})) {
+				if !yield(t.startPack(loadedPack{pack: p, batch: batch, number: i, endsBatch: i == len(packs)-1})) {
 					return
 				}
 			}
@@ -87,16 +91,4 @@ func (t *trainer) startPack(p loadedPack) (wait func() (loadedPack, error)) {
 		})
 	}
 	return func() (loadedPack, error) { return p, workers.Wait() }
-}
-
-// packTokens is the size of a forward pass. On a CPU, twice as many save a tenth of the time and take a third more memory.
-func (t *trainer) packTokens() int {
-	switch {
-	case t.MicroBatchTokens > 0:
-		return t.MicroBatchTokens
-	case t.model.Device.IsCPU():
-		return 512
-	default:
-		return 2048
-	}
 }

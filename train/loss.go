@@ -2,6 +2,7 @@ package train
 
 import (
 	"iter"
+	"math/rand/v2"
 
 	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/nn"
@@ -28,25 +29,35 @@ func (t *trainer) encode(p loadedPack) []tensor.Tensor {
 	return images
 }
 
-// forward returns the hidden states of a pack's supervised tokens.
-func (t *trainer) forward(p loadedPack, images []tensor.Tensor, dropout float64) tensor.Tensor {
-	v, in := *t.variant, p.input
-	v.Changes.Dropout = dropout
+// withImages returns a pack's input, given the tower's features of its views.
+func (p loadedPack) withImages(images []tensor.Tensor) model.Input {
+	in := p.input
 	for i, features := range images {
 		in.Images = append(in.Images, model.Features{Tensor: features, View: p.views[i].View})
 	}
+	return in
+}
+
+// forward returns the hidden states of a pack's supervised tokens, with no dropout.
+func (t *trainer) forward(p loadedPack, images []tensor.Tensor) tensor.Tensor {
+	v := t.variant
 	return v.Device.Compute(func() tensor.Tensor {
-		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), in).Rows(p.supervised)
+		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), p.withImages(images)).Rows(p.supervised)
 	})
+}
+
+// logitRows is how many rows of logits exist at once.
+func logitRows(onGPU bool) int {
+	if onGPU {
+		return 1024
+	}
+	return 160
 }
 
 // logits yields the head's output a chunk of rows at a time, with the rows' targets. Each chunk is
 // freed before the next, so a whole pack's logits never exist at once.
 func (t *trainer) logits(hidden tensor.Tensor, targets []int) iter.Seq2[tensor.Tensor, []int] {
-	most := 1024
-	if t.model.Device.IsCPU() {
-		most = 160
-	}
+	most := logitRows(!t.model.Device.IsCPU())
 	chunks := (len(targets) + most - 1) / most
 	return func(yield func(tensor.Tensor, []int) bool) {
 		for i, more := 0, true; i < chunks && more; i++ {
@@ -60,9 +71,16 @@ func (t *trainer) logits(hidden tensor.Tensor, targets []int) iter.Seq2[tensor.T
 
 // accumulate adds a pack's share of its batch's loss to the optimizer's, and scale times that share's gradient.
 func (t *trainer) accumulate(p loadedPack, batch counts, scale float64) {
-	d, images := t.model.Device, t.encode(p)
-	d.WithGrad(func() {
-		hidden := t.forward(p, images, t.Dropout)
+	if len(p.samples) == 0 {
+		return
+	}
+	v, d, images := *t.variant, t.model.Device, t.encode(p)
+	v.Changes.Dropout = t.Dropout
+	pass := model.Pass{Recomputed: t.plan.RecomputedLayers, Seed: t.Seed}
+	for _, place := range []int{t.state.Step, t.team.Rank, p.number} {
+		pass.Seed = rand.NewPCG(pass.Seed, uint64(place)).Uint64()
+	}
+	v.Backpropagate(nn.NewForest(d, v.DType, p.trees), p.withImages(images), p.supervised, pass, func(hidden tensor.Tensor) tensor.Tensor {
 		// The heads' backward passes stop at a copy, and one more carries their sum through the decoder.
 		grad := d.Zeros(hidden.DType(), hidden.Shape()...)
 		copied := hidden.Leaf(grad)
@@ -76,6 +94,6 @@ func (t *trainer) accumulate(p loadedPack, batch counts, scale float64) {
 			loss.Scale(scale / batch.masks).Backward()
 			t.optimizer.maskLoss.AddInPlace(loss.Detach())
 		})
-		hidden.Mul(grad).Sum().Backward()
+		return grad
 	})
 }

@@ -9,12 +9,14 @@ import (
 	"github.com/fovea-vlm/fovea/internal/adapter"
 	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/nn"
+	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
 // An optimizer is AdamW on float32 master weights. Its methods run on the device.
 type optimizer struct {
 	recipe  Recipe
+	team    *team
 	groups  []*weightGroup
 	weights map[string]tensor.Tensor // each trained weight, by name
 	// Summed since the gradients were cleared. They stay on the device, so that no pack waits for them.
@@ -24,12 +26,18 @@ type optimizer struct {
 // A weightGroup is the weights that share a learning rate. They are views of one flat buffer, and so
 // are their gradients, so that a norm or an update is one pass over memory.
 type weightGroup struct {
-	name                           string
-	rate                           float64
-	weights, grads, means, squares tensor.Tensor
+	name           string
+	rate           float64
+	count          int // of weights; the buffers are padded to a whole shard for each rank
+	weights, grads tensor.Tensor
+	// A rank updates one shard, and has the moments of that alone, as in ZeRO.
+	ownWeights, ownGrads, means, squares tensor.Tensor
 }
 
-func newOptimizer(d *tensor.Device, recipe Recipe, initial map[string]tensor.Stored) *optimizer {
+// shardAlignment keeps every shard's start fit for vector instructions.
+const shardAlignment = 64
+
+func newOptimizer(d *tensor.Device, team *team, recipe Recipe, initial map[string]tensor.Stored) *optimizer {
 	var lora, projector, added []string
 	for _, name := range slices.Sorted(maps.Keys(initial)) {
 		switch {
@@ -42,7 +50,7 @@ func newOptimizer(d *tensor.Device, recipe Recipe, initial map[string]tensor.Sto
 		}
 	}
 	o := &optimizer{
-		recipe: recipe, weights: map[string]tensor.Tensor{},
+		recipe: recipe, team: team, weights: map[string]tensor.Tensor{},
 		textLoss: d.Zeros(tensor.Float32, 1), maskLoss: d.Zeros(tensor.Float32, 1),
 	}
 	o.addGroup(d, "lora", recipe.LR, lora, initial)
@@ -59,8 +67,13 @@ func (o *optimizer) addGroup(d *tensor.Device, group string, rate float64, names
 	if total == 0 {
 		return
 	}
-	flat := func() tensor.Tensor { return d.Zeros(tensor.Float32, total) }
-	g := &weightGroup{group, rate, flat(), flat(), flat(), flat()}
+	shard, ranks := total, o.team.Size
+	if ranks > 1 {
+		shard = (total/ranks/shardAlignment + 1) * shardAlignment
+	}
+	zeros := func(count int) tensor.Tensor { return d.Zeros(tensor.Float32, count) }
+	g := &weightGroup{name: group, rate: rate, count: total, weights: zeros(ranks * shard), grads: zeros(ranks * shard), means: zeros(shard), squares: zeros(shard)}
+	g.ownWeights, g.ownGrads = g.weights.Narrow(0, o.team.Rank*shard, shard), g.grads.Narrow(0, o.team.Rank*shard, shard)
 	o.groups = append(o.groups, g)
 	offset := 0
 	for _, name := range names {
@@ -75,13 +88,21 @@ func (o *optimizer) addGroup(d *tensor.Device, group string, rate float64, names
 	}
 }
 
-// gradientNorm returns the norm of the gradients gathered so far.
-func (o *optimizer) gradientNorm() float64 {
+// gathered are a batch's sums over all ranks.
+type gathered struct{ textLoss, maskLoss, gradientNorm, tokens float64 }
+
+// gather leaves each rank its shard of the summed gradients. Every rank sends all of its own, zeros included.
+func (o *optimizer) gather(tokens int) gathered {
 	squares := 0.0
 	for _, g := range o.groups {
-		squares += g.grads.Dot(g.grads).Item()
+		if o.team.group != nil {
+			o.team.group.SumScatter(g.ownGrads, g.grads)
+		}
+		squares += g.ownGrads.Dot(g.ownGrads).Item()
 	}
-	return math.Sqrt(squares)
+	sums := []float64{o.textLoss.Item(), o.maskLoss.Item(), squares, float64(tokens)}
+	o.team.sum(sums)
+	return gathered{textLoss: sums[0], maskLoss: sums[1], gradientNorm: math.Sqrt(sums[2]), tokens: sums[3]}
 }
 
 // update makes the nth change to the weights. The gradients are lossScale times too large,
@@ -95,7 +116,10 @@ func (o *optimizer) update(n int, rateFactor, norm, lossScale float64) {
 		tensor.AdamW{
 			Step: n, Rate: g.rate * rateFactor, WeightDecay: o.recipe.WeightDecay,
 			Beta1: 0.9, Beta2: o.recipe.Beta2, Epsilon: 1e-8, GradientDivisor: divisor,
-		}.Update(g.weights, g.grads, g.means, g.squares)
+		}.Update(g.ownWeights, g.ownGrads, g.means, g.squares)
+		if o.team.group != nil {
+			o.team.group.Gather(g.weights, g.ownWeights)
+		}
 	}
 }
 
@@ -107,22 +131,45 @@ func (o *optimizer) clearGradients() {
 	}
 }
 
-// moments returns the optimizer's own state, by name.
-func (o *optimizer) moments() map[string]tensor.Tensor {
-	moments := map[string]tensor.Tensor{}
+// eachMoment visits the optimizer's own state.
+func (o *optimizer) eachMoment(visit func(name string, g *weightGroup, shard tensor.Tensor)) {
 	for _, g := range o.groups {
-		moments[g.name+".means"], moments[g.name+".squares"] = g.means, g.squares
+		g.means.Device().Scope(func() {
+			visit(g.name+".means", g, g.means)
+			visit(g.name+".squares", g, g.squares)
+		})
 	}
-	return moments
 }
 
-func (o *optimizer) restoreMoments(saved map[string]tensor.Stored) {
-	for name, moment := range o.moments() {
-		if err := nn.CheckWeight(name, saved[name], moment.Shape()...); err != nil {
+// storeMoments gives the first rank the whole of each moment, so that a checkpoint suits any number of ranks.
+// They pass through the gradients' buffers, which it clears.
+func (o *optimizer) storeMoments() map[string]tensor.Stored {
+	stored := map[string]tensor.Stored{}
+	o.eachMoment(func(name string, g *weightGroup, moment tensor.Tensor) {
+		if o.team.group != nil {
+			o.team.group.Gather(g.grads, moment)
+			moment = g.grads.Narrow(0, 0, g.count)
+		}
+		if o.team.leads() {
+			stored[name] = moment.Store()
+		}
+	})
+	o.clearGradients()
+	return stored
+}
+
+func (o *optimizer) restoreMoments(saved *safetensors.Set) {
+	o.eachMoment(func(name string, g *weightGroup, shard tensor.Tensor) {
+		own, _ := saved.Get(name)
+		if err := nn.CheckWeight(name, own, g.count); err != nil {
 			tensor.Check(fmt.Errorf("the checkpoint's optimizer state: %w", err))
 		}
-		moment.Device().Scope(func() { moment.CopyFrom(moment.Device().Load(saved[name], tensor.Float32)) })
-	}
+		start := o.team.Rank * shard.Len()
+		if count, size := min(shard.Len(), g.count-start), len(own.Data)/g.count; count > 0 {
+			own.Shape, own.Data = []int{count}, own.Data[start*size:][:count*size]
+			shard.Narrow(0, 0, count).CopyFrom(shard.Device().Load(own, tensor.Float32))
+		}
+	})
 }
 
 // rateFactor is the share of the peak learning rate at a step, counted from 1: a linear warm-up

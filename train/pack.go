@@ -64,9 +64,14 @@ func placeIn(views *[]view, v view) int {
 	return len(*views) - 1
 }
 
-// packBatch splits a batch into packs of about budget tokens.
-func packBatch(batch []*sample, v *model.Variant, budget int) ([]*pack, error) {
-	var packs []*pack
+// A share is one rank's part of the work.
+type share struct{ rank, ranks int }
+
+var alone = share{0, 1}
+
+// packBatch splits a rank's share of a batch into packs of about budget tokens. There may be none.
+func packBatch(batch []*sample, v *model.Variant, budget int, own share) ([]*pack, error) {
+	var trees [][]row
 	for _, group := range byScene(batch) {
 		rows := make([]row, len(group))
 		var known []view
@@ -76,21 +81,41 @@ func packBatch(batch []*sample, v *model.Variant, budget int) ([]*pack, error) {
 				return nil, err
 			}
 		}
-		for _, tree := range growTrees(rows, budget) {
-			size := treeSize(tree)
-			i := slices.IndexFunc(packs, func(p *pack) bool { return len(p.input.IDs)+size <= budget })
-			if i < 0 {
-				i, packs = len(packs), append(packs, &pack{})
-			}
-			packs[i].add(tree)
+		trees = append(trees, growTrees(rows, budget)...)
+	}
+	var packs []*pack
+	for _, tree := range own.of(trees) {
+		size := treeSize(tree)
+		i := slices.IndexFunc(packs, func(p *pack) bool { return len(p.input.IDs)+size <= budget })
+		if i < 0 {
+			i, packs = len(packs), append(packs, &pack{})
 		}
+		packs[i].add(tree)
 	}
 	return packs, nil
 }
 
+// of deals out trees, the largest first and each to the rank with the fewest tokens so far, and returns this rank's.
+func (s share) of(trees [][]row) (own [][]row) {
+	if s.ranks == 1 {
+		return trees
+	}
+	tokens := make([]int, s.ranks)
+	for _, tree := range slices.SortedStableFunc(slices.Values(trees), func(a, b []row) int { return treeSize(b) - treeSize(a) }) {
+		rank := slices.Index(tokens, slices.Min(tokens))
+		if tokens[rank] += treeSize(tree); rank == s.rank {
+			own = append(own, tree)
+		}
+	}
+	return own
+}
+
+// treeLimit is the most tokens in a tree that a row starts. It passes the budget where the
+// image alone nearly fills that, since there sharing saves most.
+func treeLimit(rowTokens, budget int) int { return max(budget, rowTokens+budget/4) }
+
 // growTrees sorts rows that show the same images, which puts them in a prefix tree's depth-first
-// order, and starts another tree whenever one is full. A tree may pass the budget where the
-// image alone nearly fills it, since that is where sharing saves most.
+// order, and starts another tree whenever one is full.
 func growTrees(rows []row, budget int) [][]row {
 	slices.SortStableFunc(rows, func(a, b row) int { return slices.Compare(a.keys, b.keys) })
 	var trees [][]row
@@ -100,7 +125,7 @@ func growTrees(rows []row, budget int) [][]row {
 			r.shared = prompt.CommonPrefix(rows[i-1].keys, r.keys)
 		}
 		if size += len(r.keys) - r.shared; size > limit {
-			r.shared, size, limit = 0, len(r.keys), max(budget, len(r.keys)+budget/4)
+			r.shared, size, limit = 0, len(r.keys), treeLimit(len(r.keys), budget)
 			trees = append(trees, nil)
 		}
 		trees[len(trees)-1] = append(trees[len(trees)-1], r)

@@ -29,6 +29,9 @@ type Plan struct {
 	Seg      Stage `yaml:"seg"`
 	// Direct, if present, also trains the control: an adapter that answers the switch's questions outright.
 	Direct *Stage `yaml:"direct"`
+
+	// Launch, if set, stands in for [Run] where a stage has several ranks.
+	Launch func(ctx context.Context, config Config) error `yaml:"-"`
 }
 
 // Stage overrides the defaults of a dataset and of a run. Train takes the keys of [Config], and its
@@ -77,7 +80,7 @@ func (p Plan) Run(ctx context.Context, log io.Writer, finished func(name string,
 		}
 	}
 	for _, j := range jobs {
-		result, err := j.train(ctx, log)
+		result, err := j.train(ctx, log, p.Launch)
 		if err != nil {
 			return "", fmt.Errorf("the %s adapter: %w", j.name, err)
 		}
@@ -165,10 +168,15 @@ func (j *job) check(ctx context.Context, earlier []job, log io.Writer) error {
 }
 
 // train runs the job, and copies its adapter out unless that was done before.
-func (j *job) train(ctx context.Context, log io.Writer) (Result, error) {
+func (j *job) train(ctx context.Context, log io.Writer, launch func(context.Context, Config) error) (result Result, err error) {
 	_, missing := adapter.Find(j.published)
 	finishedBefore := (&runDir{dir: j.config.Out}).has(adapterDir)
-	result, err := Run(ctx, j.config, log)
+	if j.config.Nproc > 1 && launch != nil {
+		result.Adapter, err = filepath.Join(j.config.Out, adapterDir), launch(ctx, j.config)
+	} else {
+		j.config.Nproc = max(j.config.Nproc, 1) // the plan's datasets are built by one process
+		result, err = Run(ctx, j.config, log)
+	}
 	if err == nil && (missing != nil || !finishedBefore) {
 		err = staging.WriteDir(j.published, func(dir string) error { return os.CopyFS(dir, os.DirFS(result.Adapter)) })
 	}

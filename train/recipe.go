@@ -74,6 +74,9 @@ type Recipe struct {
 // largeDecoder is the number of weights from which a model gets the paper's recipes.
 const largeDecoder = 3e9
 
+// defaultRankTimeout leaves time to load or to save a large model on a slow shared disk.
+const defaultRankTimeout = 900
+
 // Defaults returns the settings for training a role on a model, which is downloaded if need be.
 // Set Data and Out, and it is ready for [Run].
 func Defaults(ctx context.Context, role Role, nameOrDir string, log io.Writer) (Config, error) {
@@ -95,6 +98,7 @@ func defaultsFor(role Role, m *model.Model) Config {
 	recipe.MaxLength = min(recipe.MaxLength, m.Decoder.Context)
 	return Config{
 		Recipe: recipe, Model: m.Name, Device: "auto", DType: "auto", SaveEvery: 500, GeneratedRows: 200, FeatureCacheGB: 16,
+		RankTimeout: defaultRankTimeout, KeepCheckpoints: keptCheckpoints, SampleRows: 4,
 	}
 }
 

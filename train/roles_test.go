@@ -109,6 +109,12 @@ func TestThePapersRecipesAreTheDefaultsFor7B(t *testing.T) {
 		r := recipeFor(role, 6_476_005_376)
 		got := []float64{float64(r.Rank), r.Dropout, r.LR, r.ProjectorLR, float64(r.BatchSize), float64(r.Steps), r.Warmup, r.Beta2}
 		testkit.Near(t, string(role), append(got, r.ClipNorm, r.WeightDecay), append(want, 1, 0), 0)
+
+		shipped := Config{Recipe: r}
+		testkit.Check(shipped.ReadFile(filepath.Join("..", "recipes", string(role)+".yaml")))
+		if r.Alpha = 256; role != Align && shipped.Recipe != r || role == Align && shipped.Recipe != recipeFor(role, 7e9) {
+			t.Errorf("the shipped %s recipe is %+v", role, shipped.Recipe)
+		}
 	}
 }
 

@@ -27,6 +27,7 @@ const (
 	configFile     = "config.yaml"
 	metricsFile    = "metrics.jsonl"
 	validationFile = "validation.jsonl"
+	planFile       = "plan.json"
 	checkpointsDir = "checkpoints"
 	adapterDir     = "adapter"
 )
@@ -37,10 +38,11 @@ type identity struct {
 	Base    string `yaml:"base_fingerprint"`
 	SAM     string `yaml:"sam_fingerprint"`
 	Data    string `yaml:"data_digest"`
+	Rows    int    `yaml:"data_rows"`
 	Recipe  `yaml:",inline"`
 }
 
-// A runDir is a run's folder, locked against other processes.
+// A runDir is a run's folder. The first rank locks it against other runs, and alone writes it.
 type runDir struct {
 	dir  string
 	lock *flock.Flock
@@ -73,7 +75,11 @@ func openRunDir(config Config, id identity) (*runDir, error) {
 	return r, nil
 }
 
-func (r *runDir) close() { _ = r.lock.Unlock() }
+func (r *runDir) close() {
+	if r.lock != nil {
+		_ = r.lock.Unlock()
+	}
+}
 
 func (r *runDir) path(name string) string { return filepath.Join(r.dir, name) }
 
@@ -112,21 +118,38 @@ func (r *runDir) checkSameRun(id identity) error {
 	return problems.Report(r.dir+" holds a different run, so choose another folder or restore its settings", changed)
 }
 
-// record appends a line to a JSON Lines file.
-func (r *runDir) record(name string, value any) error {
+// record appends a line to a JSON Lines file, and returns it.
+func (r *runDir) record(name string, value any) ([]byte, error) {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
 	file, err := os.OpenFile(r.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(value), file.Close())
+	_, err = file.Write(append(line, '\n'))
+	return line, errors.Join(err, file.Close())
+}
+
+// validations returns those that are recorded.
+func (r *runDir) validations() (all []Validation) {
+	data, _ := os.ReadFile(r.path(validationFile))
+	for line := range bytes.Lines(data) {
+		if v := (Validation{}); json.Unmarshal(line, &v) == nil {
+			all = append(all, v)
+		}
+	}
+	return all
 }
 
 // rewind drops what a stopped run left after a step: half-written folders, and lines for steps that will be run again.
+// That step's validation is run again too.
 func (r *runDir) rewind(step int) error {
 	if err := errors.Join(staging.Sweep(r.dir), staging.Sweep(r.path(checkpointsDir))); err != nil {
 		return err
 	}
-	for _, name := range []string{metricsFile, validationFile} {
+	for name, step := range map[string]int{metricsFile: step, validationFile: step - 1} {
 		data, err := os.ReadFile(r.path(name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -138,7 +161,7 @@ func (r *runDir) rewind(step int) error {
 			var entry struct {
 				Step int `json:"step"`
 			}
-			if json.Unmarshal(line, &entry) != nil || entry.Step > step {
+			if json.Unmarshal(line, &entry) != nil || entry.Step > step || !bytes.HasSuffix(line, []byte("\n")) {
 				break
 			}
 			kept += len(line)

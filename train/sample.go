@@ -26,9 +26,9 @@ type sample struct {
 	outlined []dataset.Object // the targets of its [SEG] tokens, in order
 
 	// Set by check.
-	views   []view
-	targets int // supervised tokens
-	fault   error
+	views           []view
+	tokens, targets int // in all, and supervised
+	fault           error
 }
 
 // A photo is an image file that rows refer to.
@@ -153,6 +153,7 @@ func (s *sample) check(v *model.Variant, maxLength int) error {
 	} else if len(rendered.IDs) > maxLength {
 		return fmt.Errorf("too long: it has %d tokens with its images, and max_length is %d", len(rendered.IDs), maxLength)
 	}
+	s.tokens = len(rendered.IDs)
 	maskTokens := 0
 	for at := range prompt.Indices(rendered.Supervised) {
 		if s.targets++; v.Masks != nil && rendered.IDs[at] == v.Masks.Token {

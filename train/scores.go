@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"maps"
@@ -22,7 +23,11 @@ type Validation struct {
 	Switch   *SwitchScores            `json:"switch,omitempty"`
 	Proposal *ProposalScores          `json:"proposal,omitempty"`
 	Seg      *SegScores               `json:"seg,omitempty"`
+	Samples  []Prediction             `json:"samples,omitempty"`
 }
+
+// totalLoss decides which adapter is the best.
+func (v Validation) totalLoss() float64 { return v.Loss + cmp.Or(v.Seg, &SegScores{}).Loss }
 
 // SwitchScores measure when a switch adapter refuses, on the rows that show no evidence. A row
 // counts as refused when the first greedy token of the reply is the one that opens a refusal.

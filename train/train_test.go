@@ -105,6 +105,7 @@ func started(t *testing.T, c Config) *trainer {
 	t.Cleanup(tr.close)
 	testkit.Check(tr.open(t.Context()))
 	testkit.Check(tr.start(t.Context()))
+	t.Cleanup(func() { tr.stopWatching(nil) })
 	return tr
 }
 
@@ -112,24 +113,24 @@ func TestSharedPrefixesGiveTheGradientsOfSeparateRows(t *testing.T) {
 	fixture.EachFamily(t, func(t *testing.T, family string) { checkSharing(t, started(t, referenceRun(t, family)), 1e-6) })
 }
 
-func checkSharing(t *testing.T, tr *trainer, tolerance float64) {
-	gradients := func(batchSize int) (all []float32, tokens int) {
-		for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize)) {
-			tokens += len(p.input.IDs)
-			testkit.Check(tr.onDevice(t.Context(), err, func() {
-				tr.accumulate(p, count(tr.corpus.train), 1)
-			}))
-		}
-		testkit.Check(tr.model.Device.Run(func() {
-			for _, g := range tr.optimizer.groups {
-				all = append(all, g.grads.Floats()...)
-			}
-			tr.optimizer.clearGradients()
-		}))
-		return all, tokens
+// gradients returns those of all the rows, and the tokens that they took in batches of some size.
+func gradients(t *testing.T, tr *trainer, batchSize int) (all []float32, tokens int) {
+	for p, err := range tr.load(slices.Chunk(tr.corpus.train, batchSize), alone) {
+		tokens += len(p.input.IDs)
+		testkit.Check(tr.onDevice(t.Context(), err, func() { tr.accumulate(p, count(tr.corpus.train), 1) }))
 	}
-	separate, separateTokens := gradients(1)
-	shared, sharedTokens := gradients(len(tr.corpus.train))
+	testkit.Check(tr.model.Device.Run(func() {
+		for _, g := range tr.optimizer.groups {
+			all = append(all, g.grads.Floats()...)
+		}
+		tr.optimizer.clearGradients()
+	}))
+	return all, tokens
+}
+
+func checkSharing(t *testing.T, tr *trainer, tolerance float64) {
+	separate, separateTokens := gradients(t, tr, 1)
+	shared, sharedTokens := gradients(t, tr, len(tr.corpus.train))
 	testkit.Near(t, "gradients", shared, separate, tolerance)
 	if slices.Max(separate) < 1e-2 || sharedTokens > separateTokens*2/3 {
 		t.Errorf("the largest gradient is %v, and sharing left %d of %d tokens", slices.Max(separate), sharedTokens, separateTokens)
@@ -208,7 +209,7 @@ func TestAResumedRunIsTheSameRun(t *testing.T) {
 	if !strings.Contains(log.String(), "Resuming after step 6") {
 		t.Errorf("the log is %q", log.String())
 	}
-	if diff := cmp.Diff(readMetrics(whole), readMetrics(pieces), cmpopts.IgnoreFields(metrics{}, "Seconds")); diff != "" {
+	if diff := cmp.Diff(readMetrics(whole), readMetrics(pieces), cmpopts.IgnoreFields(metrics{}, "Seconds", "MemoryGB", "Time")); diff != "" {
 		t.Error(diff)
 	}
 	if !cmp.Equal(trainedWeights(whole), trainedWeights(pieces)) {

@@ -4,9 +4,12 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -14,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fovea-vlm/fovea/internal/cluster"
 	"github.com/fovea-vlm/fovea/train"
 )
 
@@ -35,6 +39,7 @@ func newTrainCommand() *cobra.Command {
 func newRoleCommand(role train.Role, short string) *cobra.Command {
 	var config train.Config
 	var configFile string
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   string(role),
 		Short: short,
@@ -50,7 +55,13 @@ The same command run again resumes the run.`,
 			if err != nil {
 				return err
 			}
+			if dryRun {
+				return previewRun(cmd, resolved)
+			}
 			outliveClosedPipes()
+			if place, err := cluster.FromEnvironment(); err == nil && place.Size == 1 && resolved.Nproc > 1 {
+				return launchRanks(cmd.Context(), resolved, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			}
 			result, err := train.Run(cmd.Context(), resolved, cmd.ErrOrStderr())
 			if err != nil {
 				return err
@@ -81,6 +92,11 @@ The same command run again resumes the run.`,
 	flags.IntVar(&config.ValidateEvery, "validate-every", 0, "steps between validations (default only after the last)")
 	flags.Uint64Var(&config.Seed, "seed", 0, "the seed of the first weights, the order and the dropout")
 	flags.BoolVar(&config.SkipInvalid, "skip-invalid", false, "leave out bad rows instead of failing")
+	flags.IntVar(&config.KeepCheckpoints, "keep-checkpoints", 0, "how many of the last checkpoints to keep (default 2)")
+	flags.IntVar(&config.Nproc, "nproc", 0, "ranks to start on this machine, one for each GPU; 1 also stays out of a torchrun or Slurm job")
+	flags.Float64Var(&config.RankTimeout, "rank-timeout", 0, "`seconds` to wait for a rank that hangs (default 900)")
+	flags.Float64Var(&config.MemoryGB, "memory-gb", 0, "the memory of each rank to plan for (default what is free)")
+	flags.BoolVar(&dryRun, "dry-run", false, "check the input, and print the memory plan, the trained weights and one row")
 	switch role {
 	case train.Seg:
 		flags.StringVar(&config.SAM, "sam", "", "SAM's `name` or folder, or none to draw on the model's own features (default facebook/sam-vit-huge or none)")
@@ -103,7 +119,35 @@ The same command run again resumes the run.`,
 // outliveClosedPipes lets a run save after Ctrl-C, which also ends the reader of a pipe that its progress goes to.
 func outliveClosedPipes() { signal.Ignore(syscall.SIGPIPE) }
 
+func previewRun(cmd *cobra.Command, config train.Config) error {
+	preview, err := train.DryRun(cmd.Context(), config, cmd.ErrOrStderr())
+	if err == nil {
+		fmt.Fprintln(cmd.OutOrStdout(), preview)
+	}
+	return err
+}
+
+// launchRanks runs this program once for each rank, on settings that are already resolved.
+func launchRanks(ctx context.Context, config train.Config, stdout, stderr io.Writer) error {
+	settings, err := yaml.Marshal(config)
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp("", "fovea-*.yaml")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if _, err := file.Write(settings); cmp.Or(err, file.Close()) != nil {
+		return fmt.Errorf("cannot write the ranks' settings to %s", file.Name())
+	}
+	return cluster.Launch(ctx, config.Nproc, []string{"train", string(config.Role), "--config", file.Name()}, stdout, stderr)
+}
+
 func printRun(cmd *cobra.Command, result train.Result) {
+	if result.Adapter == "" {
+		return
+	}
 	fmt.Fprintln(cmd.OutOrStdout(), "Adapter:", result.Adapter)
 	if result.Validation != nil {
 		fmt.Fprintln(cmd.OutOrStdout(), "Final", result.Validation)

@@ -4,7 +4,9 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"maps"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +15,7 @@ import (
 
 func newTrainFASTCommand() *cobra.Command {
 	var file, model, out string
+	var nproc int
 	cmd := &cobra.Command{
 		Use:   "fast --config FILE.yaml",
 		Short: "Build FAST's three datasets and train its three adapters",
@@ -34,6 +37,13 @@ The keys under data and train apply to all three. Under switch, proposal or seg,
 				return err
 			}
 			plan.Model, plan.Out = cmp.Or(model, plan.Model), cmp.Or(out, plan.Out)
+			if nproc != 0 {
+				plan.Train = maps.Collect(maps.All(plan.Train))
+				plan.Train["nproc"] = nproc
+			}
+			plan.Launch = func(ctx context.Context, config train.Config) error {
+				return launchRanks(ctx, config, cmd.ErrOrStderr(), cmd.ErrOrStderr())
+			}
 			outliveClosedPipes()
 			adapters, err := plan.Run(cmd.Context(), cmd.ErrOrStderr(), func(_ string, result train.Result) { printRun(cmd, result) })
 			if err != nil {
@@ -46,6 +56,7 @@ The keys under data and train apply to all three. Under switch, proposal or seg,
 	cmd.Flags().StringVar(&file, "config", "", "the YAML `file` (required)")
 	cmd.Flags().StringVar(&model, "model", "", "a Hugging Face `name` or a folder, in place of the file's")
 	cmd.Flags().StringVar(&out, "out", "", "the `folder` to work in, in place of the file's")
+	cmd.Flags().IntVar(&nproc, "nproc", 0, "ranks to train each adapter with on this machine, one for each GPU")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	return cmd
 }

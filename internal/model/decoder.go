@@ -66,10 +66,13 @@ func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
 
 // Forward turns embeddings [tokens, width] into hidden states of the same shape, through the first layers.
 func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.Tensor, positions []nn.Position, layers int) tensor.Tensor {
-	tokens := x.Size(0)
-	rotation := d.rotary.At(x.Device(), positions, x.DType())
-	return d.norm.Forward(tensor.Chain(x, layers, func(i int, x tensor.Tensor) tensor.Tensor {
-		layer := &d.layers[i]
+	return d.norm.Forward(tensor.Chain(x, layers, d.layerAt(adapter, attention, d.rotary.At(x.Device(), positions, x.DType()))))
+}
+
+// layerAt returns the step that takes some tokens through the ith layer.
+func (d *Decoder) layerAt(adapter nn.Adapter, attention nn.Attention, rotation nn.Rotation) func(i int, x tensor.Tensor) tensor.Tensor {
+	return func(i int, x tensor.Tensor) tensor.Tensor {
+		layer, tokens := &d.layers[i], x.Size(0)
 
 		h := layer.attentionNorm.Forward(x)
 		q := layer.query.Forward(adapter, h).Reshape(tokens, d.Heads, d.HeadSize)
@@ -81,5 +84,5 @@ func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.T
 		h = layer.mlpNorm.Forward(x)
 		gated := layer.gate.Forward(adapter, h).SiLU().Mul(layer.up.Forward(adapter, h))
 		return layer.down.Forward(adapter, gated).AddInPlace(x)
-	}))
+	}
 }

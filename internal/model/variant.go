@@ -89,11 +89,15 @@ func (in Input) Next() int { return slices.Max(in.Positions[len(in.Positions)-1]
 
 // Forward returns the decoder's final hidden states, [tokens, width].
 func (v *Variant) Forward(attention nn.Attention, in Input) tensor.Tensor {
+	return v.Decoder.Forward(v.Changes, attention, v.embed(in), in.Positions, cmp.Or(in.Layers, v.Decoder.Layers))
+}
+
+func (v *Variant) embed(in Input) tensor.Tensor {
 	x := v.embedTokens(in.IDs)
 	if len(in.Images) > 0 {
 		x = x.WithRows(in.ImageAt, v.embedImages(in.Images).Rows(in.ImageRows))
 	}
-	return v.Decoder.Forward(v.Changes, attention, x, in.Positions, cmp.Or(in.Layers, v.Decoder.Layers))
+	return x
 }
 
 func (v *Variant) embedTokens(ids []int) tensor.Tensor {

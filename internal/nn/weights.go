@@ -157,15 +157,29 @@ func (w Weights) Params() []*Param {
 	return slices.DeleteFunc(slices.Clone(w.params), func(p *Param) bool { return !strings.HasPrefix(p.Name, w.prefix) })
 }
 
+func (p *Param) keptAs(dtype tensor.DType) tensor.DType {
+	if stored, _ := tensor.DTypeOf(p.stored); p.sparse && stored.Size() < dtype.Size() {
+		return stored
+	}
+	return dtype
+}
+
+// Bytes returns the memory that [Weights.Load] will take for training.
+func (w Weights) Bytes(dtype tensor.DType) (bytes int) {
+	for _, param := range w.params {
+		bytes += tensor.Elements(param.stored.Shape) * param.keptAs(dtype).Size()
+	}
+	for _, linear := range w.linears {
+		bytes += linear.In * linear.Out * dtype.Size()
+	}
+	return bytes
+}
+
 // Load puts everything that was bound on a device. It calls copied for each tensor whose stored
 // bytes have been read, possibly from another goroutine.
 func (w Weights) Load(d *tensor.Device, dtype tensor.DType, copied func(tensor.Stored)) {
 	for _, param := range w.params {
-		kept := dtype
-		if stored, _ := tensor.DTypeOf(param.stored); param.sparse && stored.Size() < dtype.Size() {
-			kept = stored
-		}
-		param.Tensor = d.Load(param.stored, kept)
+		param.Tensor = d.Load(param.stored, param.keptAs(dtype))
 		copied(param.stored)
 	}
 	matrices := make([]*tensor.Matrix, len(w.linears))

@@ -25,6 +25,13 @@ func (t Tensor) Backward() {
 	check()
 }
 
+// BackwardFrom is Backward for a tensor whose own gradient is known. It does nothing if no leaf lies behind t.
+func (t Tensor) BackwardFrom(grad Tensor) {
+	if libtch.AtRequiresGrad(t.handle) {
+		t.Mul(grad).Sum().Backward()
+	}
+}
+
 // AdamW holds the settings of one optimizer step.
 type AdamW struct {
 	Step                  int // from 1

@@ -73,6 +73,11 @@ func (d *Device) FromFloats(values []float32, shape ...int) Tensor {
 	return d.Load(StoreFloats(values, shape...), Float32)
 }
 
+// FromDoubles copies values into a float64 vector.
+func (d *Device) FromDoubles(values []float64) Tensor {
+	return d.Load(store(Float64, values, len(values)), Float64)
+}
+
 // FromInts copies values into a vector of indices.
 func (d *Device) FromInts(values []int) Tensor {
 	return d.Load(store(Int64, values, len(values)), Int64)
@@ -88,11 +93,14 @@ func (t Tensor) Store() Stored {
 // Floats copies the elements to the host.
 func (t Tensor) Floats() []float32 { return toSlice[float32](t, Float32) }
 
+// Doubles copies the elements to the host.
+func (t Tensor) Doubles() []float64 { return toSlice[float64](t, Float64) }
+
 // Ints copies the elements to the host.
 func (t Tensor) Ints() []int { return toSlice[int](t, Int64) }
 
 // Item returns the only element.
-func (t Tensor) Item() float64 { return toSlice[float64](t, Float64)[0] }
+func (t Tensor) Item() float64 { return t.Doubles()[0] }
 
 func toSlice[T any](t Tensor, dtype DType) []T {
 	values := make([]T, t.Len())

@@ -157,3 +157,9 @@ func (m *Model) Encode(pixels tensor.Tensor) tensor.Tensor { return m.encoder.fo
 
 // Patches is the number of feature vectors that an image becomes.
 func (m *Model) Patches() int { return m.encoder.side * m.encoder.side }
+
+// Footprint returns the bytes of the frozen weights, and those that encoding an image takes.
+func (m *Model) Footprint(dtype tensor.DType) (frozen, encoding int) {
+	e, patches := m.encoder, m.Patches()
+	return m.frozen.Bytes(dtype), patches * (12*e.Width + 2*e.MLPWidth + patches) * dtype.Size()
+}
