@@ -54,6 +54,7 @@ func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, e
 		prefilled := time.Now()
 		result, err = newRun(p.options, request, session).reason()
 		result.Timings = infer.Timings{Prefill: prefilled.Sub(started).Seconds(), Decode: time.Since(prefilled).Seconds()}
+		result.Timings.Device = result.Timings.Decode + session.Prompt().Seconds
 		return err
 	})
 	if err != nil {

@@ -52,6 +52,7 @@ type Prompt struct {
 	Room     int // the tokens that the context holds after it
 	Weights  int // of the model
 	Attention
+	Seconds float64 // that the device took to read it
 }
 
 // Attention is the maps that are computed once for an image and a question.

@@ -142,4 +142,6 @@ type OpeningOutcome struct {
 type Timings struct {
 	Prefill float64 `json:"prefill_seconds"` // images and prompt, up to the first token
 	Decode  float64 `json:"decode_seconds"`  // the other tokens
+	// Device is the answer's own share of the device's time, where the others include waiting for the rest of a batch.
+	Device float64 `json:"device_seconds"`
 }

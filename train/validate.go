@@ -145,7 +145,11 @@ func (t *trainer) reply(ctx context.Context, s *sample, p loadedPack, images []t
 	for _, shown := range s.views[:len(grids)] {
 		features = append(features, model.Features{Tensor: images[slices.IndexFunc(p.views, shown.sameAs)], View: shown.View})
 	}
-	result, _ := generate.Answer(ctx, t.variant, model.InputOf(asked, features), request)
+	var result infer.Result
+	generate.Alone(t.variant, func(read generate.Reader) {
+		result, _, err = generate.Answer(ctx, t.variant, model.InputOf(asked, features), request, read)
+	})
+	tensor.Check(err)
 	return result.Answer
 }
 

@@ -15,6 +15,9 @@ import (
 	"github.com/fovea-vlm/fovea/infer"
 )
 
+// DefaultBatchSize is the [Options.BatchSize] that 0 stands for.
+const DefaultBatchSize = 32
+
 // Options say what an engine loads.
 type Options struct {
 	// Model is a Hugging Face name or a folder. Left empty, it is the base that the adapters record.
@@ -30,13 +33,15 @@ type Options struct {
 	OneTile bool
 	// MaxPixels, unless 0, lowers the area to which a model that takes any size, such as Qwen2.5-VL, shrinks an image.
 	MaxPixels int
+	// BatchSize is the most requests that a device decodes together. With 0, it is [DefaultBatchSize].
+	BatchSize int
 	// Gradients lays the weights out for [Engine.Relevance], at some cost to the speed of answers.
 	Gradients bool
 	Log       io.Writer // receives download progress; nil is silent
 }
 
 // Engine is an [infer.Generator], and the model that packages fast and cofft run on.
-// A request goes to the least busy device, where those of several goroutines take turns.
+// A request goes to the least busy device, where those of several goroutines are batched. CoFFT's take turns.
 type Engine struct {
 	*replica  // the first
 	replicas  []*replica
@@ -68,7 +73,10 @@ func (e *Engine) BaseIdentity() string {
 	return fmt.Sprintf("%s %s %v %+v", e.model.Name, e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
 }
 
-// Devices returns the number of requests that can run at once.
+// Weights counts those of the base that are run.
+func (e *Engine) Weights() int { return e.model.Weights() }
+
+// Devices returns the number of copies of the model.
 func (e *Engine) Devices() int { return len(e.replicas) }
 
 // take returns the least busy replica, with one more request counted.
@@ -91,6 +99,7 @@ func (e *Engine) Frame(view image.Rectangle) chat.Box { return e.model.Preproces
 // Close frees the model. No request may be running.
 func (e *Engine) Close() {
 	for _, r := range e.replicas {
+		r.scheduler.stop()
 		r.model.Close()
 	}
 }

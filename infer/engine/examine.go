@@ -4,6 +4,7 @@ import (
 	"context"
 	"image"
 	"slices"
+	"time"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/cofft"
@@ -34,7 +35,9 @@ func (e *Engine) Examine(ctx context.Context, task cofft.Task, reason func(cofft
 	whole := e.seen.prepare(v.Encoder(s.view), task.Request.Images[0])
 	if failed := v.Device.Run(func() {
 		v.Device.Infer(func() {
+			started := time.Now()
 			s.start(whole)
+			s.known.Seconds = time.Since(started).Seconds()
 			err = reason(s)
 		})
 	}); failed != nil {
@@ -158,7 +161,7 @@ func (s *session) start(whole sight) {
 }
 
 func (s *session) input(seen sight) model.Input {
-	return model.InputOf(s.prompt, []model.Features{{Tensor: s.seen.features(s.Device, seen), View: s.view}})
+	return model.InputOf(s.prompt, []model.Features{{Tensor: s.seen.features(s.Device, &seen), View: s.view}})
 }
 
 func (s *session) Prompt() cofft.Prompt { return s.known }

@@ -3,9 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"image"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
@@ -15,49 +19,130 @@ import (
 	"github.com/fovea-vlm/fovea/internal/prompt"
 )
 
-// Generate answers a request directly, in one pass.
+// Generate answers a request directly, in one pass. Requests from several goroutines are batched as they
+// come and go, and those that start with the same image read it once.
 func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Result, error) {
 	started := time.Now()
-	if err := request.Check(); err != nil {
-		return infer.Result{}, err
-	}
-	r := e.take()
-	defer r.busy.Add(-1)
-	d := r.model.Device
-	v, err := r.choose(request.Adapter)
+	a, err := e.ask(ctx, request)
 	if err != nil {
 		return infer.Result{}, err
 	}
-	rendered, views, err := render(v, request)
-	if err != nil {
-		return infer.Result{}, err
-	}
-	sights := make([]sight, len(views))
-	for i, view := range views {
-		sights[i] = e.seen.prepare(v.Encoder(view), view.Cut(request.Images[i]))
-	}
-
+	defer a.done()
 	var result infer.Result
 	var maskStates [][]float32
-	err = d.Run(func() {
-		d.Infer(func() {
-			features := make([]model.Features, len(views))
-			for i, view := range views {
-				features[i] = model.Features{Tensor: e.seen.features(d, sights[i]), View: view}
-			}
-			result, maskStates = generate.Answer(ctx, v, model.InputOf(rendered, features), request)
-		})
+	own := a.seat(generate.Room(a.variant, a.input, request))
+	err = a.scheduler.with(ctx, own, func(read generate.Reader) (err error) {
+		result, maskStates, err = generate.Answer(ctx, a.variant, a.input, request, read)
+		return err
 	})
 	if err != nil {
 		return infer.Result{}, err
 	}
 	answered := time.Now()
 	result.Timings.Prefill = answered.Sub(started).Seconds() - result.Timings.Decode
-	if len(maskStates) > 0 && len(views) > 0 {
-		result.Masks, err = e.drawMasks(v, views[0], request.Images[0], maskStates)
+	result.Timings.Device = (a.encoding + own.busy).Seconds()
+	if len(maskStates) > 0 && len(a.views) > 0 {
+		var took time.Duration
+		result.Masks, took, err = e.drawMasks(a.variant, a.views[0], request.Images[0], maskStates)
 		result.Timings.Decode += time.Since(answered).Seconds()
+		result.Timings.Device += took.Seconds()
 	}
 	return result, err
+}
+
+// Likelihoods returns the mean log-probability of the tokens of each reply to a request, and the device's time.
+func (e *Engine) Likelihoods(ctx context.Context, request infer.Request, replies []string) (means []float64, seconds float64, err error) {
+	a, err := e.ask(ctx, request)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer a.done()
+	var group errgroup.Group
+	means, seats := make([]float64, len(replies)), make([]*seat, len(replies))
+	for i, reply := range replies {
+		tokens := a.variant.Prompts.Answer(reply)
+		seats[i] = a.seat(len(tokens))
+		group.Go(func() error {
+			if len(tokens) == 0 {
+				return errors.New("a reply is empty")
+			}
+			if err := checkRoom(a.variant, len(a.input.IDs)+len(tokens)-1); err != nil {
+				return err
+			}
+			return a.scheduler.with(ctx, seats[i], func(read generate.Reader) error {
+				logProbs, err := generate.LogProbs(a.input, tokens, read)
+				for _, logProb := range logProbs {
+					means[i] += logProb / float64(len(tokens))
+				}
+				return err
+			})
+		})
+	}
+	err, seconds = group.Wait(), a.encoding.Seconds()
+	for _, own := range seats {
+		seconds += own.busy.Seconds()
+	}
+	return means, seconds, err
+}
+
+// An asked request has its replica, its prompt and its images' features.
+type asked struct {
+	*replica
+	variant  *model.Variant
+	input    model.Input
+	views    []model.View
+	sights   []sight
+	encoding time.Duration
+	key      trunkKey
+	trunk    int
+}
+
+func (e *Engine) ask(ctx context.Context, request infer.Request) (_ *asked, err error) {
+	if err := request.Check(); err != nil {
+		return nil, err
+	}
+	a := &asked{replica: e.take()}
+	defer func() {
+		if err != nil {
+			a.done()
+		}
+	}()
+	if a.variant, err = a.choose(request.Adapter); err != nil {
+		return nil, err
+	}
+	rendered, views, err := render(a.variant, request)
+	if err != nil {
+		return nil, err
+	}
+	a.input, a.views = model.InputOf(rendered, nil), views
+	for i, view := range views {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		seen, took, err := e.seen.encode(a.variant.Device, a.variant.Encoder(view), view.Cut(request.Images[i]))
+		if err != nil {
+			return nil, err
+		}
+		a.sights, a.encoding = append(a.sights, seen), a.encoding+took
+	}
+	if len(views) > 0 {
+		_, grids := a.variant.Layout(nil, views[:1])
+		a.trunk = rendered.Tiles[grids[0].Rows*grids[0].Cols].End
+		a.key = trunkKey{a.variant, sha256.Sum256(fmt.Append(nil, a.sights[0].key, views[0].CloseUp, rendered.IDs[:a.trunk]))}
+	}
+	return a, nil
+}
+
+func (a *asked) done() { a.busy.Add(-1) }
+
+// seat returns a place for the prompt and some more tokens.
+func (a *asked) seat(more int) *seat {
+	return &seat{variant: a.variant, key: a.key, trunk: a.trunk, tokens: len(a.input.IDs) + more, features: func() (features []model.Features) {
+		for i, view := range a.views {
+			features = append(features, model.Features{Tensor: a.sights[i].load(a.variant.Device), View: view})
+		}
+		return features
+	}}
 }
 
 func render(v *model.Variant, request infer.Request) (prompt.Prompt, []model.View, error) {
@@ -81,11 +166,12 @@ func checkRoom(v *model.Variant, tokens int) error {
 }
 
 // drawMasks turns the hidden states before [SEG] into masks on a view, and pastes them into its source's pixels.
-func (e *Engine) drawMasks(v *model.Variant, view model.View, source image.Image, states [][]float32) (masks []chat.Mask, err error) {
+func (e *Engine) drawMasks(v *model.Variant, view model.View, source image.Image, states [][]float32) (masks []chat.Mask, took time.Duration, err error) {
 	d, seen := v.Device, e.seen.prepare(v.MaskEncoder(view), view.Cut(source))
 	err = d.Run(func() {
+		defer func(started time.Time) { took = time.Since(started) }(time.Now())
 		d.Infer(func() {
-			features := e.seen.features(d, seen)
+			features := e.seen.features(d, &seen)
 			for _, state := range states {
 				d.Scope(func() {
 					logits := v.Masks.Logits(d.FromFloats(state, 1, len(state)), features, view.Rect, view.Rect.Size())
@@ -94,5 +180,5 @@ func (e *Engine) drawMasks(v *model.Variant, view model.View, source image.Image
 			}
 		})
 	})
-	return masks, err
+	return masks, took, err
 }

@@ -46,7 +46,7 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 	var row, usual []float32
 	err = d.Run(func() {
 		d.Scope(func() {
-			in := model.InputOf(rendered, []model.Features{{Tensor: e.seen.features(d, seen), View: views[0]}})
+			in := model.InputOf(rendered, []model.Features{{Tensor: e.seen.features(d, &seen), View: views[0]}})
 			in = in.Then(in.Next(), targets[:len(targets)-1]...)
 			traced := nn.NewTraced(d, v.Decoder.CacheShape, len(in.IDs), rendered.Tiles[len(rendered.Tiles)-1].End)
 			d.WithGrad(func() { v.Logits(v.Forward(traced, in).Rows(predicting)).CrossEntropy(targets).Scale(-1).Backward() })

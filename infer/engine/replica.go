@@ -15,12 +15,16 @@ import (
 	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
+// cacheShare is the part of the free memory, as one in so many, that keys and values may be promised. The rest is for growth and for passes.
+const cacheShare = 3
+
 // A replica is the base and its adapters on one device.
 type replica struct {
-	model    *model.Model
-	base     *model.Variant
-	adapters []loaded
-	busy     atomic.Int64 // its requests, running or waiting
+	model     *model.Model
+	base      *model.Variant
+	adapters  []loaded
+	scheduler *scheduler
+	busy      atomic.Int64 // its requests, running or waiting
 }
 
 // A loaded adapter is chosen by its role or its folder.
@@ -102,11 +106,19 @@ func (r *replica) load(ctx context.Context, adapters []*adapter.Adapter, options
 	if err := m.Load(use); err != nil {
 		return err
 	}
-	return m.Device.Run(func() {
+	var free int
+	err := m.Device.Run(func() {
 		for _, a := range r.adapters {
 			a.LoadAdapter()
 		}
+		free = m.Device.Memory().Free
 	})
+	if err == nil {
+		c := m.Decoder.CacheShape
+		perToken := 2 * c.Layers * c.KVHeads * c.HeadSize * m.DType.Size()
+		r.scheduler = startScheduler(m.Device, cmp.Or(options.BatchSize, DefaultBatchSize), free/cacheShare/perToken)
+	}
+	return err
 }
 
 // choose returns the variant that a request names.

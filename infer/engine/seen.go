@@ -6,8 +6,10 @@ import (
 	"image"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/disintegration/imaging"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/tensor"
@@ -19,7 +21,8 @@ const seenBytes = 64 << 20
 // seenImages keeps the features of the latest views, so that each is encoded once for all adapters and questions.
 type seenImages struct {
 	sync.Mutex
-	sights []sight // the latest first
+	sights   []sight // the latest first
+	encoding singleflight.Group
 }
 
 // A sight is a view made ready on the host: its features, or else its pixels.
@@ -31,7 +34,11 @@ type sight struct {
 
 // prepare does the host's part of the work, on any goroutine.
 func (s *seenImages) prepare(encoder model.Encoder, img image.Image) sight {
-	ready := sight{key: digest(encoder.Settings, img), encoder: encoder}
+	return s.prepareAs(digest(encoder.Settings, img), encoder, img)
+}
+
+func (s *seenImages) prepareAs(key [sha256.Size]byte, encoder model.Encoder, img image.Image) sight {
+	ready := sight{key: key, encoder: encoder}
 	if ready.features = s.find(ready.key); ready.features.Data == nil {
 		ready.pixels = encoder.Pixels(img)
 	}
@@ -39,16 +46,39 @@ func (s *seenImages) prepare(encoder model.Encoder, img image.Image) sight {
 }
 
 // features does the device's part.
-func (s *seenImages) features(d *tensor.Device, ready sight) (features tensor.Tensor) {
+func (s *seenImages) features(d *tensor.Device, ready *sight) (features tensor.Tensor) {
 	if ready.features.Data == nil {
 		features = ready.encoder.Encode(ready.pixels)
 		ready.features, ready.pixels = features.Store(), tensor.Stored{}
 	} else {
-		dtype, _ := tensor.DTypeOf(ready.features)
-		features = d.Load(ready.features, dtype)
+		features = ready.load(d)
 	}
-	s.keep(ready)
+	s.keep(*ready)
 	return features
+}
+
+func (s sight) load(d *tensor.Device) tensor.Tensor {
+	dtype, _ := tensor.DTypeOf(s.features)
+	return d.Load(s.features, dtype)
+}
+
+// encode returns a sight that has its features, and the device's time. Of the requests that want one at once, the first does the work.
+func (s *seenImages) encode(d *tensor.Device, encoder model.Encoder, img image.Image) (ready sight, took time.Duration, err error) {
+	key := digest(encoder.Settings, img)
+	shared, err, _ := s.encoding.Do(string(key[:]), func() (any, error) {
+		ready := s.prepareAs(key, encoder, img)
+		if ready.features.Data != nil {
+			s.keep(ready)
+			return ready, nil
+		}
+		err := d.Run(func() {
+			started := time.Now()
+			d.Infer(func() { s.features(d, &ready) })
+			took = time.Since(started)
+		})
+		return ready, err
+	})
+	return shared.(sight), took, err
 }
 
 func (s *seenImages) find(key [sha256.Size]byte) tensor.Stored {

@@ -81,6 +81,7 @@ func (r *run) call(ctx context.Context, stage Stage, adapter string, request inf
 func (r *run) spend(timings infer.Timings) {
 	r.timings.Prefill += timings.Prefill
 	r.timings.Decode += timings.Decode
+	r.timings.Device += timings.Device
 }
 
 func (r *run) frame(view geom.Box) geom.Box { return r.model.Frame(view.Pixels(r.bounds)) }

@@ -1,4 +1,4 @@
-// Package generate decodes on a device: one answer, for the engine and for validation in training, or the samples of a [Thread].
+// Package generate decodes: an answer, the passes that many answers share, or the samples of a [Thread].
 package generate
 
 import (
@@ -13,43 +13,55 @@ import (
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/protocol"
-	"github.com/fovea-vlm/fovea/internal/tensor"
 	"github.com/fovea-vlm/fovea/internal/tokenizer"
 )
 
 // Answer continues a prompt as a request asks, and also returns the hidden state before each [SEG]
-// that it writes. It runs on the variant's device, and the prompt must leave room in the context.
-func Answer(ctx context.Context, v *model.Variant, prompt model.Input, request infer.Request) (infer.Result, [][]float32) {
+// that it writes. The prompt must leave room in the context. Only read needs the device.
+func Answer(ctx context.Context, v *model.Variant, prompt model.Input, request infer.Request, read Reader) (infer.Result, [][]float32, error) {
 	started := time.Now()
 	a := &answer{
 		Variant: v, request: request, sampler: infer.NewSampler(request.Temperature, request.Seed),
 		stream: v.Tokenizer.NewStream(), limit: cmp.Or(request.MaxTokens, infer.DefaultMaxTokens), bannedAt: -1,
 	}
-	var taken []int
 	if o := request.Opening; o != nil {
-		a.opening, taken = v.Prompts.Answer(o.Text), v.Prompts.Answer(o.Text+o.Rest)
+		a.opening = v.Prompts.Answer(o.Text)
 	}
-	room := v.Decoder.Context - len(prompt.IDs)
-	s := newSequence(v, len(prompt.IDs)+min(a.limit+len(taken), room))
+	room := Room(v, prompt, request)
+	s := &sequence{read: read, room: len(prompt.IDs) + room}
 
-	next := s.feed(prompt, a.guess())
-	if request.Opening != nil && a.weighOpening(append([]step{next}, s.ahead...)) {
-		a.forced, a.request.OnText = taken, nil
+	next, err := s.feed(prompt, a.guess())
+	if o := request.Opening; err == nil && o != nil && a.weighOpening(append([]Step{next}, s.ahead...)) {
+		a.forced, a.request.OnText = v.Prompts.Answer(o.Text+o.Rest), nil
 	}
-	a.limit = min(a.limit+len(a.forced), room)
+	a.limit = min(min(a.limit, room)+len(a.forced), room)
 	prefilled := time.Now()
-	for {
-		tensor.Check(ctx.Err())
-		token := a.choose(next)
-		if a.add(token, next); a.StopReason != "" {
-			break
+	for err == nil && a.StopReason == "" {
+		var token int
+		if token, err = a.choose(next); cmp.Or(err, ctx.Err()) != nil {
+			return infer.Result{}, nil, cmp.Or(err, ctx.Err())
 		}
-		next = s.advance(token, a.guess)
+		if a.add(token, next); a.StopReason == "" {
+			next, err = s.advance(token, a.guess)
+		}
+	}
+	if err != nil {
+		return infer.Result{}, nil, err
 	}
 	a.write(a.stream.Flush())
 	a.Answer, a.PromptTokenIDs = a.text.String(), prompt.IDs
 	a.Timings = infer.Timings{Prefill: prefilled.Sub(started).Seconds(), Decode: time.Since(prefilled).Seconds()}
-	return a.Result, a.maskStates
+	return a.Result, a.maskStates, nil
+}
+
+// Room returns the most tokens that the answer to a request can have.
+func Room(v *model.Variant, prompt model.Input, request infer.Request) int {
+	left := v.Decoder.Context - len(prompt.IDs)
+	tokens := min(cmp.Or(request.MaxTokens, infer.DefaultMaxTokens), left)
+	if o := request.Opening; o != nil {
+		tokens += len(v.Prompts.Answer(o.Text + o.Rest))
+	}
+	return min(tokens, left)
 }
 
 // An answer is the tokens chosen so far, and the rules for choosing more.
@@ -71,7 +83,7 @@ type answer struct {
 
 // weighOpening reads the opening's probability from the steps along it, and reports whether it is
 // taken. If not, it bans the first token after which greedy decoding would finish the opening.
-func (a *answer) weighOpening(steps []step) bool {
+func (a *answer) weighOpening(steps []Step) bool {
 	if len(steps) < len(a.opening) { // the context has no room for it
 		return false
 	}
@@ -90,22 +102,20 @@ func (a *answer) weighOpening(steps []step) bool {
 	return outcome.Taken
 }
 
-func (a *answer) choose(next step) int {
+func (a *answer) choose(next Step) (int, error) {
 	logProbs, at := next.logProbs, len(a.TokenIDs)
 	if at < len(a.forced) {
-		return a.forced[at]
+		return a.forced[at], nil
 	}
 	if at == a.bannedAt && slices.Equal(a.TokenIDs, a.opening[:at]) {
 		logProbs = slices.Clone(logProbs)
 		logProbs[a.opening[at]] = float32(math.Inf(-1))
 	}
-	token, err := a.sampler.Choose(logProbs)
-	tensor.Check(err)
-	return token
+	return a.sampler.Choose(logProbs)
 }
 
 // add appends a token, and sets the stop reason if it is the last.
-func (a *answer) add(token int, from step) {
+func (a *answer) add(token int, from Step) {
 	a.TokenIDs, a.LogProbs = append(a.TokenIDs, token), append(a.LogProbs, float64(from.logProbs[token]))
 	switch {
 	case slices.Contains(a.StopTokens, token):

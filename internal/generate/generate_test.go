@@ -24,7 +24,11 @@ func asker(t *testing.T, family string) (*model.Variant, func(infer.Request) inf
 	prompt := testkit.Must(v.Prompts.Inference([]chat.Message{chat.Ask(0, "Where is the cup?")}, nil))
 	return v, func(request infer.Request) (result infer.Result) {
 		testkit.Check(m.Device.Run(func() {
-			m.Device.Infer(func() { result, _ = Answer(t.Context(), v, model.InputOf(prompt, nil), request) })
+			Alone(v, func(read Reader) {
+				var err error
+				result, _, err = Answer(t.Context(), v, model.InputOf(prompt, nil), request, read)
+				tensor.Check(err)
+			})
 		}))
 		return result
 	}
@@ -80,17 +84,17 @@ func TestAnOpeningIsTakenByItsProbability(t *testing.T) {
 }
 
 func TestAForbiddenOpeningIsLeftAtTheFirstTokenThatWouldLeadToIt(t *testing.T) {
-	likeliest := func(token int) step {
+	likeliest := func(token int) Step {
 		logProbs := []float32{-3, -2, -4}
 		logProbs[token] = -0.5
-		return step{logProbs: logProbs}
+		return Step{logProbs: logProbs}
 	}
-	for want, steps := range map[int][]step{0: {likeliest(2), likeliest(0), likeliest(2)}, 1: {likeliest(2), likeliest(1), likeliest(2)}} {
+	for want, steps := range map[int][]Step{0: {likeliest(2), likeliest(0), likeliest(2)}, 1: {likeliest(2), likeliest(1), likeliest(2)}} {
 		a := &answer{opening: []int{2, 0, 2}, sampler: infer.NewSampler(0, 0), request: infer.Request{Opening: &infer.Opening{Threshold: 2}}}
 		if a.weighOpening(steps) || a.bannedAt != want || a.Opening.Greedy != (want == 0) {
 			t.Errorf("banned token %d, want %d, with %+v", a.bannedAt, want, a.Opening)
 		}
-		if first := a.choose(steps[0]); (first == 2) != (want == 1) {
+		if first := testkit.Must(a.choose(steps[0])); (first == 2) != (want == 1) {
 			t.Errorf("chose %d first, with token %d banned", first, want)
 		}
 	}

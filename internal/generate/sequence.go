@@ -1,59 +1,48 @@
 package generate
 
-import (
-	"github.com/fovea-vlm/fovea/internal/model"
-	"github.com/fovea-vlm/fovea/internal/nn"
-)
+import "github.com/fovea-vlm/fovea/internal/model"
+
+// A Reader gives one sequence's tokens to the decoder.
+type Reader func(Feed) ([]Step, error)
 
 // A sequence feeds tokens to the decoder. With each it can feed guesses at those to follow, since a
 // pass over a few tokens costs about the same as one, and a right guess then needs no pass of its own.
 type sequence struct {
-	*model.Variant
-	cache    *nn.KVCache
-	capacity int
-	next     int    // the position of the token after those that were chosen
-	ahead    []step // after each guess that was fed
-}
-
-// A step is what the decoder says after a token.
-type step struct {
-	token    int
-	logProbs []float32 // of the next one
-	hidden   []float32 // kept only for a seg adapter
-}
-
-func newSequence(v *model.Variant, capacity int) *sequence {
-	return &sequence{Variant: v, cache: v.NewKVCache(capacity), capacity: capacity}
+	read  Reader
+	room  int    // for more tokens, after those that were chosen
+	next  int    // the position of the token after them
+	ahead []Step // after each guess that was fed
 }
 
 // advance appends one token.
-func (s *sequence) advance(token int, guess func() []int) step {
+func (s *sequence) advance(token int, guess func() []int) (Step, error) {
 	if len(s.ahead) > 0 && s.ahead[0].token == token {
 		next := s.ahead[0]
-		s.ahead, s.next = s.ahead[1:], s.next+1
-		return next
+		s.ahead, s.next, s.room = s.ahead[1:], s.next+1, s.room-1
+		return next, nil
 	}
-	s.cache.Keep(s.cache.Len() - len(s.ahead))
 	return s.feed(model.Input{}.Then(s.next, token), guess())
 }
 
 // feed appends an input and the guesses that fit, and returns the step after the input.
-func (s *sequence) feed(in model.Input, guesses []int) step {
-	guesses = guesses[:min(len(guesses), s.capacity-s.cache.Len()-len(in.IDs))]
-	s.next = in.Next()
-	in = in.Then(s.next, guesses...)
-	steps := make([]step, 1+len(guesses))
-	s.Device.Scope(func() {
-		hidden := s.Forward(s.cache.Append(len(in.IDs)), in).Narrow(0, -len(steps), len(steps))
-		logProbs := s.Logits(hidden).LogSoftmax().Floats()
-		vocabulary := len(logProbs) / len(steps)
-		for i := range steps {
-			steps[i] = step{token: in.IDs[len(in.IDs)-len(steps)+i], logProbs: logProbs[i*vocabulary:][:vocabulary]}
-			if s.Masks != nil {
-				steps[i].hidden = hidden.Narrow(0, i, 1).Floats()
-			}
-		}
-	})
+func (s *sequence) feed(in model.Input, guesses []int) (Step, error) {
+	first := s.next == 0
+	s.next, s.room = in.Next(), s.room-len(in.IDs)
+	guesses = guesses[:min(len(guesses), s.room)]
+	steps, err := s.read(Feed{Input: in.Then(s.next, guesses...), First: first, Forget: len(s.ahead), Wanted: 1 + len(guesses)})
+	if err != nil {
+		return Step{}, err
+	}
 	s.ahead = steps[1:]
-	return steps[0]
+	return steps[0], nil
+}
+
+// LogProbs returns the log-probability of each token of a reply to a prompt.
+func LogProbs(prompt model.Input, reply []int, read Reader) ([]float64, error) {
+	steps, err := read(Feed{Input: prompt.Then(prompt.Next(), reply[:len(reply)-1]...), First: true, Wanted: len(reply)})
+	logProbs := make([]float64, len(steps))
+	for i, step := range steps {
+		logProbs[i] = float64(step.logProbs[reply[i]])
+	}
+	return logProbs, err
 }

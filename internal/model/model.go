@@ -178,6 +178,11 @@ func (m *Model) NewKVCache(capacity int, recorded ...int) *nn.KVCache {
 	return nn.NewKVCache(m.Device, m.DType, m.Decoder.CacheShape, capacity, recorded...)
 }
 
+// NewLastingKVCache returns a cache that grows, and lasts until it is freed.
+func (m *Model) NewLastingKVCache() *nn.KVCache {
+	return nn.NewLastingKVCache(m.Device, m.DType, m.Decoder.CacheShape)
+}
+
 // Weights counts all the weights that are run.
 func (m *Model) Weights() int { return m.weights.Count() }
 

@@ -84,6 +84,27 @@ func (in Input) Then(first int, ids ...int) Input {
 	return in
 }
 
+// Join returns the input with another after it, whose positions are its own.
+func (in Input) Join(more Input) Input {
+	tokens, rows := len(in.IDs), len(in.ImageRows)
+	for i, at := range more.ImageAt {
+		in.ImageAt, in.ImageRows = append(in.ImageAt, tokens+at), append(in.ImageRows, rows+more.ImageRows[i])
+	}
+	in.IDs, in.Positions, in.Images = append(in.IDs, more.IDs...), append(in.Positions, more.Positions...), append(in.Images, more.Images...)
+	return in
+}
+
+// CutAfterFirstImage splits an input from [InputOf] at a token between its first image and its second.
+func (in Input) CutAfterFirstImage(token int) (head, tail Input) {
+	rows, _ := slices.BinarySearch(in.ImageAt, token)
+	head = Input{IDs: in.IDs[:token], Positions: in.Positions[:token], Images: in.Images[:1], ImageAt: in.ImageAt[:rows], ImageRows: in.ImageRows[:rows]}
+	tail = Input{IDs: in.IDs[token:], Positions: in.Positions[token:], Images: in.Images[1:]}
+	for i, at := range in.ImageAt[rows:] {
+		tail.ImageAt, tail.ImageRows = append(tail.ImageAt, at-token), append(tail.ImageRows, i)
+	}
+	return head, tail
+}
+
 // Next returns the position after the input.
 func (in Input) Next() int { return slices.Max(in.Positions[len(in.Positions)-1][:]) + 1 }
 

@@ -24,6 +24,9 @@ type KVCache struct {
 // Trunk is the branch that all others see.
 const Trunk = -1
 
+// forgotten is the branch that no token sees.
+const forgotten = -2
+
 // NewKVCache makes room for capacity tokens. It also keeps the queries of the recorded layers, for [KVCache.Attention].
 func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, capacity int, recorded ...int) *KVCache {
 	c := &KVCache{CacheShape: shape, queries: map[int]tensor.Tensor{}}
@@ -37,6 +40,52 @@ func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, capacity
 	return c
 }
 
+// NewLastingKVCache returns an empty cache that no scope frees. It needs [KVCache.Reserve] and [KVCache.Free].
+func NewLastingKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape) *KVCache {
+	c := NewKVCache(d, dtype, shape, 0)
+	for layer := range shape.Layers {
+		c.keys[layer], c.values[layer] = c.keys[layer].Retain(), c.values[layer].Retain()
+	}
+	return c
+}
+
+// Reserve makes room in a lasting cache for so many tokens, and some to spare. It must come before their pass is made.
+func (c *KVCache) Reserve(tokens int) {
+	if tokens <= c.keys[0].Size(2) {
+		return
+	}
+	capacity := tokens + max(tokens/4, 128)
+	for _, kept := range [][]tensor.Tensor{c.keys, c.values} {
+		for layer, old := range kept {
+			old.Device().Scope(func() {
+				larger := old.Device().Empty(old.DType(), 1, c.KVHeads, capacity, c.HeadSize)
+				larger.Narrow(2, 0, c.Len()).CopyFrom(old.Narrow(2, 0, c.Len()))
+				kept[layer] = larger.Retain()
+				old.Release()
+			})
+		}
+	}
+}
+
+// Free releases a lasting cache.
+func (c *KVCache) Free() {
+	for _, kept := range slices.Concat(c.keys, c.values) {
+		kept.Release()
+	}
+}
+
+// Forget hides the last tokens of a branch from those to come, and gives their room back if none follows them.
+func (c *KVCache) Forget(branch, tokens int) {
+	for i := c.Len() - 1; i >= 0 && tokens > 0; i-- {
+		if c.branches[i] == branch {
+			c.branches[i], tokens = forgotten, tokens-1
+		}
+	}
+	for c.Len() > 0 && c.branches[c.Len()-1] == forgotten {
+		c.Keep(c.Len() - 1)
+	}
+}
+
 // Len returns the number of tokens.
 func (c *KVCache) Len() int { return len(c.branches) }
 
@@ -48,9 +97,10 @@ func (c *KVCache) Append(tokens int) Attention { return c.Branch(slices.Repeat([
 
 // Branch returns the pass that adds a token to each of the listed branches.
 func (c *KVCache) Branch(branches []int) Attention {
-	p := pass{KVCache: c, start: c.Len()}
+	p := pass{KVCache: c, start: c.Len(), end: c.Len() + len(branches)}
 	c.branches = append(c.branches, branches...)
-	switch unbranched := c.branches[c.Len()-1] == Trunk; {
+	last := branches[len(branches)-1]
+	switch unbranched := !slices.ContainsFunc(c.branches, func(b int) bool { return b != Trunk && b != last }); {
 	case unbranched && len(branches) == 1:
 	case unbranched && p.start == 0:
 		p.mask = tensor.Causal
@@ -63,17 +113,17 @@ func (c *KVCache) Branch(branches []int) Attention {
 // A pass appends its tokens to a cache.
 type pass struct {
 	*KVCache
-	start  int
-	mask   tensor.Mask
-	folded bool
+	start, end int
+	mask       tensor.Mask
+	folded     bool
 }
 
 // Attend implements [Attention].
 func (p pass) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
-	tokens := p.Len() - p.start
+	tokens := p.end - p.start
 	extend := func(kept, fresh tensor.Tensor) tensor.Tensor {
 		kept.Narrow(2, p.start, tokens).CopyFrom(headsFirst(fresh))
-		return kept.Narrow(2, 0, p.Len())
+		return kept.Narrow(2, 0, p.end)
 	}
 	k, v = extend(p.keys[layer], k), extend(p.values[layer], v)
 	if kept, recorded := p.queries[layer]; recorded {

@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sys/cpu"
@@ -26,12 +27,13 @@ const host = -1
 
 // Device is the CPU or one GPU, with the thread that drives it and the tensors that live on it.
 type Device struct {
-	index   int32
-	threads int
-	jobs    chan func()
-	tensors []libtch.Ctensor // live, oldest first
-	values  []libtch.Civalue // live objects that are not tensors
-	slot    *libtch.Ctensor  // where gotch writes a result
+	index    int32
+	threads  int
+	jobs     chan func()
+	tensors  []libtch.Ctensor // live, oldest first
+	values   []libtch.Civalue // live objects that are not tensors
+	retained atomic.Int64
+	slot     *libtch.Ctensor // where gotch writes a result
 }
 
 // Open starts a device: "cpu", "cuda", "cuda:N", or "auto" (also "") for the first GPU if there is one.
@@ -179,6 +181,21 @@ func Chain(x Tensor, count int, step func(i int, x Tensor) Tensor) Tensor {
 	}
 	return x
 }
+
+// Retain returns a handle to the same tensor that no scope frees. It needs [Tensor.Release].
+func (t Tensor) Retain() Tensor {
+	t.device.retained.Add(1)
+	return Tensor{libtch.AtShallowClone(t.handle), t.device}
+}
+
+// Release frees a handle from [Tensor.Retain].
+func (t Tensor) Release() {
+	t.device.retained.Add(-1)
+	libtch.AtFree(t.handle)
+}
+
+// Retained counts those handles.
+func (d *Device) Retained() int { return int(d.retained.Load()) }
 
 // WithGrad records body's operations for a backward pass. Elsewhere nothing is recorded.
 func (d *Device) WithGrad(body func()) {
