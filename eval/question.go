@@ -48,4 +48,7 @@ type Prediction struct {
 
 	// Evidence is a fast.Result or a cofft.Result, without its token ids.
 	Evidence json.RawMessage `json:"evidence,omitempty"`
+
+	// Stored has what the benchmark's rule takes from another tool's file, such as an extracted answer or a grade.
+	Stored map[string]any `json:"-"`
 }

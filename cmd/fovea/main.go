@@ -39,7 +39,7 @@ func newRoot() *cobra.Command {
   fovea dataset build switch --source coco=scenes/instances.json --images scenes/images --out data`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}, newDatasetCommand())
+	}, newDatasetCommand(), newEvalCommand())
 	root.AddCommand(modelCommands()...)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/fovea-vlm/fovea/eval"
+)
+
+func newEvalCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:     "eval",
+		Short:   "Answer benchmarks, score the answers and compare runs",
+		Example: "  fovea eval score gqa --predictions answers.jsonl --references testdev_balanced_questions.json",
+	},
+		newScoreCommand(),
+	)
+}
+
+// sourceFlags say where a benchmark's files are.
+type sourceFlags struct{ given eval.Source }
+
+func (f *sourceFlags) add(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.given.References, "references", nil, "a `file` or folder of the benchmark's questions or labels; repeat it for several")
+	flags.StringVar(&f.given.Images, "images", "", "the `folder` of the images, unless they are in or beside the references")
+	flags.StringVar(&f.given.Split, "split", "", "the `name` of the split to take, where the files hold several")
+	flags.IntVar(&f.given.Limit, "limit", 0, "take only the first `N` questions")
+}
+
+func (f *sourceFlags) source() eval.Source { return f.given }
