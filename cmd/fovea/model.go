@@ -12,7 +12,7 @@ import (
 
 func newModelCommand() *cobra.Command {
 	inspect := newInspectCommand()
-	return group(&cobra.Command{Use: "model", Short: "Inspect and make base models", Example: inspect.Example}, inspect, newAssembleCommand())
+	return group(&cobra.Command{Use: "model", Short: "Inspect and make base models", Example: inspect.Example}, inspect, newAssembleCommand(), newMergeCommand())
 }
 
 func newAssembleCommand() *cobra.Command {

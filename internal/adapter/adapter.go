@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/internal/jsonfile"
@@ -66,6 +67,8 @@ type Adapter struct {
 	// FromLLaVA says that the folder has [LLaVAExtras]. Weights then includes those tensors, which
 	// Config does not list, and all the names are those of LLaVA's original code.
 	FromLLaVA bool
+	// Layers says what the adapter does to each module of the base, by path. [Adapter.Resolve] sets it.
+	Layers map[string]Layer
 }
 
 // Manifest records what an adapter is for and how it was prompted.
@@ -190,12 +193,38 @@ func (a *Adapter) readWeights(file string) error {
 		return err
 	}
 	defer weights.Close()
+	spellings := map[string]string{}
 	for _, name := range weights.Names() {
+		if strings.Contains(name, ".original_module.") { // the base's copy of a module that is trained in full
+			continue
+		}
 		entry, _ := weights.Get(name)
+		plain := wrappers.ReplaceAllString(strings.TrimPrefix(name, peftPrefix), "$1.")
+		if other, seen := spellings[plain]; seen && !bytes.Equal(entry.Data, a.Weights[plain].Data) {
+			return fmt.Errorf("%s holds more than one adapter: it has both %s and %s", filepath.Join(a.Dir, file), other, name)
+		}
 		entry.Data = bytes.Clone(entry.Data)
-		a.Weights[strings.Replace(strings.TrimPrefix(name, peftPrefix), ".base_layer.", ".", 1)] = entry
+		a.Weights[plain], spellings[plain] = entry, name
 	}
 	return nil
+}
+
+// wrappers matches what PEFT's own modules add to a weight's name. A raw state dict has the adapter's name in it too, such as "default".
+var wrappers = regexp.MustCompile(`(?:(\.lora_[AB])\.[^.]+|\.modules_to_save\.[^.]+|\.base_layer)\.`)
+
+// peftName returns the name that PEFT saves a weight under.
+func (a *Adapter) peftName(name string) string {
+	ending := filepath.Ext(name)
+	if layer := strings.TrimSuffix(name, ending); a.Has(layer + Down) {
+		name = layer + ".base_layer" + ending
+	}
+	return peftPrefix + name
+}
+
+// Has reports whether the adapter holds a weight.
+func (a *Adapter) Has(name string) bool {
+	_, ok := a.Weights[name]
+	return ok
 }
 
 func (a *Adapter) readManifest() error {
@@ -219,7 +248,7 @@ func (a *Adapter) Write(dir string) error {
 		if IsOwn(name) {
 			files[OwnWeightsFile][name] = entry
 		} else {
-			files[WeightsFile][peftPrefix+name] = entry
+			files[WeightsFile][a.peftName(name)] = entry
 		}
 	}
 	err := errors.Join(jsonfile.Write(filepath.Join(dir, configFile), a.Config), jsonfile.Write(filepath.Join(dir, manifestFile), a.Manifest))

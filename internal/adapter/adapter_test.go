@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,11 +12,12 @@ import (
 
 	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/jsonfile"
+	"github.com/fovea-vlm/fovea/internal/safetensors"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func TestWhatIsWrittenReadsBack(t *testing.T) {
-	for _, name := range []string{"adapter", "by-name"} {
+	for _, name := range []string{"adapter", "by-name", "per-layer", "anchored", "all-linear"} {
 		want := testkit.Must(Read(fixture.Parity("llava", name)))
 		want.Dir = t.TempDir()
 		want.Manifest = &Manifest{Version: FormatVersion, Role: "switch", Base: Base{"a/b", "00"}, SplitImages: true}
@@ -34,8 +36,9 @@ func TestScale(t *testing.T) {
 func TestSettingsThatChangeTheMathsAreRefused(t *testing.T) {
 	for phrase, edit := range map[string][2]string{
 		"use_dora = true":           {`"use_dora": false`, `"use_dora": true`},
-		"rank_pattern":              {`"rank_pattern": {}`, `"rank_pattern": {"q_proj": 2}`},
-		"layers_to_transform = 0":   {`"layers_to_transform": null`, `"layers_to_transform": 0`},
+		"q_proj the rank 2.5":       {`"rank_pattern": {}`, `"rank_pattern": {"q_proj": 2.5}`},
+		"q_proj has no value":       {`"alpha_pattern": {}`, `"alpha_pattern": {"q_proj": null}`},
+		"layer_replication":         {`"layer_replication": null`, `"layer_replication": [[0, 1]]`},
 		"bias = all":                {`"bias": "none"`, `"bias": "all"`},
 		"init_lora_weights = pissa": {`"init_lora_weights": true`, `"init_lora_weights": "pissa"`},
 		"peft_type = IA3":           {`"LORA"`, `"IA3"`},
@@ -57,19 +60,50 @@ func TestANewerManifestIsRefused(t *testing.T) {
 }
 
 func TestTargets(t *testing.T) {
-	paths := []string{"model.vision.q_proj", "model.text.q_proj", "model.text.xq_proj", "lm_head"}
-	for _, c := range []struct {
-		targets Targets
-		want    []string
-	}{
-		{Targets{Names: []string{"q_proj", "lm_head"}}, []string{"model.vision.q_proj", "model.text.q_proj", "lm_head"}},
-		{Targets{Pattern: `^(?!.*vision).*\.q_proj`}, []string{"model.text.q_proj"}},
-		{Targets{Pattern: `q_proj|lm_head`}, []string{"lm_head"}},
+	const vision, first, second = "model.vision.q_proj", "model.layers.0.q_proj", "model.layers.1.q_proj"
+	modules := map[string]Kind{vision: Linear, first: Linear, second: Linear, "model.xq_proj": Linear, "lm_head": Outer, "model.norm": Norm}
+	for config, want := range map[string][]string{
+		`{"target_modules": ["q_proj", "lm_head"]}`:                           {"lm_head", first, second, vision},
+		`{"target_modules": "^(?!.*vision).*\\.q_proj"}`:                      {first, second},
+		`{"target_modules": "q_proj|lm_head"}`:                                {"lm_head"},
+		`{"target_modules": "All-Linear", "exclude_modules": ["q_proj"]}`:     {"model.xq_proj"},
+		`{"target_modules": ["q_proj"], "layers_to_transform": 0.0}`:          {first},
+		`{"target_modules": ["q_proj"], "modules_to_save": ["model.layers"]}`: {vision},
 	} {
-		if got := testkit.Must(c.targets.Select(paths)); !slices.Equal(got, c.want) {
-			t.Errorf("%+v selects %v, want %v", c.targets, got, c.want)
+		var a Adapter
+		testkit.Check(a.Config.UnmarshalJSON([]byte(config)))
+		testkit.Check(a.Resolve(modules, []Naming{nil}))
+		maps.DeleteFunc(a.Layers, func(_ string, layer Layer) bool { return !layer.LoRA })
+		if got := slices.Sorted(maps.Keys(a.Layers)); !slices.Equal(got, want) {
+			t.Errorf("%s selects %v, want %v", config, got, want)
 		}
 	}
+	broken := Adapter{Config: Config{Targets: Targets{Names: []string{"q_proj"}}, Alphas: Overrides{{"*q_proj", 2}}}}
+	testkit.Mentions(t, broken.Resolve(modules, []Naming{nil}), "alpha_pattern")
+}
+
+func TestARawStateDictHoldsOneAdapter(t *testing.T) {
+	dir := testkit.Copy(t, fixture.Parity("llava", "adapter"))
+	value := func(b byte) safetensors.Entry {
+		return safetensors.Entry{DType: "U8", Shape: []int{1}, Data: []byte{b}}
+	}
+	raw := map[string]safetensors.Entry{
+		"q.lora_A.mine.weight": value(1), "q.base_layer.bias": value(2),
+		"mlp.modules_to_save.mine.0.weight": value(3), "mlp.0.weight": value(3), "mlp.original_module.0.weight": value(4),
+	}
+	testkit.Check(safetensors.WriteFile(filepath.Join(dir, WeightsFile), raw, nil))
+	a := testkit.Must(Read(dir))
+	if diff := cmp.Diff(map[string]safetensors.Entry{"q" + Down: value(1), "q" + Bias: value(2), "mlp.0.weight": value(3)}, a.Weights); diff != "" {
+		t.Error(diff)
+	}
+	testkit.Check(a.Write(dir))
+	if _, ok := fixture.Tensors(filepath.Join(dir, WeightsFile))[peftPrefix+"q.base_layer.bias"]; !ok {
+		t.Error("the weights under LoRA are not where PEFT reads them")
+	}
+	raw["q.lora_A.yours.weight"] = value(5)
+	testkit.Check(safetensors.WriteFile(filepath.Join(dir, WeightsFile), raw, nil))
+	_, err := Read(dir)
+	testkit.Mentions(t, err, "more than one adapter", "mine", "yours")
 }
 
 func TestFind(t *testing.T) {

@@ -1,6 +1,8 @@
 package adapter
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,9 +10,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/dlclark/regexp2/v2"
 )
 
 // Config is the part of PEFT's LoraConfig that Fovea implements.
@@ -22,12 +21,20 @@ type Config struct {
 	RankStabilized bool     `json:"use_rslora"`
 	Targets        Targets  `json:"target_modules"`
 	TrainedInFull  []string `json:"modules_to_save"`
+
+	Ranks  Overrides `json:"rank_pattern,omitempty"`
+	Alphas Overrides `json:"alpha_pattern,omitempty"`
+
+	// These narrow Targets: to some numbered layers, in lists of modules with one of some names.
+	Excluded   Targets           `json:"exclude_modules,omitzero"`
+	OnlyLayers oneOrMany[int]    `json:"layers_to_transform,omitempty"`
+	LayerLists oneOrMany[string] `json:"layers_pattern,omitempty"`
 }
 
 // plainConfig is Config without its JSON methods.
 type plainConfig Config
 
-// Scale is the factor on LoRA's update.
+// Scale is the factor on LoRA's update, in a layer that no pattern overrides.
 func (c Config) Scale() float64 {
 	if c.RankStabilized {
 		return c.Alpha / math.Sqrt(float64(c.Rank))
@@ -46,24 +53,33 @@ func (c Config) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads PEFT's config, and refuses any setting that would change the maths.
 func (c *Config) UnmarshalJSON(data []byte) error {
 	var settings map[string]any
-	if err := json.Unmarshal(data, &settings); err != nil {
+	var written map[string]json.RawMessage
+	if err := cmp.Or(json.Unmarshal(data, &settings), json.Unmarshal(data, &written)); err != nil {
 		return err
 	}
 	var refused []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if !supported(key, settings[key]) {
 			refused = append(refused, fmt.Sprintf("%s = %v", key, settings[key]))
+		} else if _, isObject := settings[key].(map[string]any); isObject {
+			settings[key] = written[key] // in its order
 		}
 	}
 	if refused != nil {
 		return fmt.Errorf("not implemented: %s", strings.Join(refused, ", "))
 	}
-	*c = Config{Rank: 8, Alpha: 8} // PEFT's defaults
+	data, _ = json.Marshal(settings) // which writes 8.0 as 8
+	*c = Config{Rank: 8, Alpha: 8}   // PEFT's defaults
 	if err := json.Unmarshal(data, (*plainConfig)(c)); err != nil {
 		return err
 	}
 	if c.Rank < 1 {
 		return errors.New("r must be at least 1")
+	}
+	for _, rank := range c.Ranks {
+		if rank.Value < 1 || rank.Value != float64(int32(rank.Value)) {
+			return fmt.Errorf("rank_pattern gives %s the rank %v, which must be a whole number of at least 1", rank.Pattern, rank.Value)
+		}
 	}
 	return nil
 }
@@ -72,19 +88,20 @@ func (c *Config) UnmarshalJSON(data []byte) error {
 func supported(key string, value any) bool {
 	switch key {
 	case "base_model_name_or_path", "r", "lora_alpha", "lora_dropout", "use_rslora", "target_modules", "modules_to_save",
-		"auto_mapping", "inference_mode", "megatron_core", "peft_version", "qalora_group_size", "revision", "task_type":
+		"rank_pattern", "alpha_pattern", "exclude_modules", "layers_to_transform", "layers_pattern",
+		"auto_mapping", "eva_config", "inference_mode", "megatron_core", "peft_version", "qalora_group_size", "revision", "task_type":
 		return true
 	case "peft_type":
 		return value == "LORA"
 	case "bias":
 		return value == "none"
 	case "init_lora_weights": // the other ways also change the base's weights
-		return value == true || value == false || value == "gaussian"
+		return value == true || value == false || value == "gaussian" || value == "orthogonal" || value == "eva"
 	}
 	return slices.Contains([]string{"<nil>", "false", "[]", "map[]"}, fmt.Sprint(value))
 }
 
-// Targets picks the layers that have LoRA: by a regular expression on the whole path, or else by the path's end.
+// Targets picks modules: by a regular expression on the whole path, or else by the path's end.
 type Targets struct {
 	Pattern string
 	Names   []string
@@ -106,25 +123,48 @@ func (t *Targets) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, &t.Names)
 }
 
-// Select returns the paths that are targets.
-func (t Targets) Select(paths []string) ([]string, error) {
-	if t.Pattern == "" {
-		return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-			return !slices.ContainsFunc(t.Names, func(name string) bool { return strings.HasSuffix("."+path, "."+name) })
-		}), nil
+// Overrides give some layers another rank or alpha. The first whose pattern matches the end of a layer's path applies.
+type Overrides []Override
+
+// Override is a regular expression, and the value for the layers that it matches.
+type Override struct {
+	Pattern string
+	Value   float64
+}
+
+// MarshalJSON writes an object whose keys keep their order.
+func (o Overrides) MarshalJSON() ([]byte, error) {
+	members := make([]string, len(o))
+	for i, override := range o {
+		key, _ := json.Marshal(override.Pattern)
+		members[i] = fmt.Sprintf("%s:%v", key, override.Value)
 	}
-	pattern, err := regexp2.Compile(`\A(?:` + t.Pattern + `)\z`) // PEFT's patterns often look ahead
-	if err != nil {
-		return nil, fmt.Errorf("target_modules: %w", err)
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
+}
+
+// UnmarshalJSON reads an object in the order of its keys.
+func (o *Overrides) UnmarshalJSON(data []byte) error {
+	var values map[string]*float64
+	if err := json.Unmarshal(data, &values); err != nil {
+		return err
 	}
-	pattern.MatchTimeout = time.Second
-	var selected []string
-	for _, path := range paths {
-		if matches, err := pattern.MatchString(path); err != nil {
-			return nil, fmt.Errorf("target_modules: %w", err)
-		} else if matches {
-			selected = append(selected, path)
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
+		if key, isKey := token.(string); isKey && values[key] == nil {
+			return fmt.Errorf("the pattern %s has no value", key)
+		} else if isKey {
+			*o = append(*o, Override{key, *values[key]})
 		}
 	}
-	return selected, nil
+	return nil
+}
+
+type oneOrMany[T any] []T
+
+// UnmarshalJSON reads a list, or one value alone.
+func (o *oneOrMany[T]) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' && string(data) != "null" {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]T)(o))
 }

@@ -1,12 +1,14 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,44 +23,76 @@ import (
 )
 
 // Fit checks that an adapter belongs on this model: each of its tensors has a place, and each of
-// its targets is filled. It brings the tensors' names up to date, and drops those of layers that never run.
+// its targets is filled. It brings its names up to date, and drops the tensors of layers that never run.
 // SamName, if given, is where the SAM that a seg adapter records is now. Call Fit before [Model.Load].
 func (m *Model) Fit(ctx context.Context, a *adapter.Adapter, samName string, progress io.Writer) (*Variant, error) {
 	title := fmt.Sprintf("the adapter in %s does not fit %s", a.Dir, m.Name)
-	if a.Manifest != nil && a.Manifest.Base.Fingerprint != m.Fingerprint() {
-		return nil, fmt.Errorf("%s: it was trained on %s, with other weights", title, a.Manifest.Base.Name)
-	}
 	if a.FromLLaVA {
 		m.respellTargets(a)
 	}
+	namings := m.family.namingsOf(slices.Collect(maps.Keys(a.Weights))...)
+	err := m.renameWeights(a)
+	if err == nil {
+		err = cmp.Or(m.checkBase(a), a.Resolve(m.modules(), namings))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", title, err)
+	}
+	m.dropFrozenHead(a)
+
 	v := m.Base()
 	changes, own := map[string]tensor.Stored{}, map[string]tensor.Stored{}
 	for name, stored := range a.Weights {
 		if adapter.IsOwn(name) {
 			own[name] = stored
-		} else if name = m.family.rename(name); !m.weights.Skipped(name) {
-			changes[name] = stored
-			if m.InTower(name) {
-				v.towerChange = a.Dir
-			}
+		} else if changes[name] = stored; m.InTower(name) {
+			v.towerChange = a.Dir
 		}
 	}
-	a.Weights = maps.Clone(changes)
-	maps.Copy(a.Weights, own)
 	v.adapter, v.own = a, nn.NewWeights(own)
-
-	shapes, err := m.adapterShapes(a)
-	if err == nil && a.Manifest != nil {
-		err = v.bindOwn(ctx, a.Manifest, samName, progress)
+	if a.Manifest != nil {
+		if err := v.bindOwn(ctx, a.Manifest, samName, progress); err != nil {
+			return nil, fmt.Errorf("%s: %w", title, err)
+		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", title, err)
-	}
-	found := append(mismatches(changes, shapes), v.own.Problems()...)
+	found := append(mismatches(changes, m.adapterShapes(a)), v.own.Problems()...)
 	if len(changes) == 0 && len(found) == 0 {
 		return nil, fmt.Errorf("%s: it changes no layer", title)
 	}
 	return v, problems.Report(title, found)
+}
+
+func (m *Model) renameWeights(a *adapter.Adapter) error {
+	renamed := map[string]tensor.Stored{}
+	for name, stored := range a.Weights {
+		name = m.family.rename(name)
+		if _, twice := renamed[name]; twice {
+			return fmt.Errorf("it has tensor %s under two names", name)
+		}
+		if !m.weights.Skipped(name) {
+			renamed[name] = stored
+		}
+	}
+	a.Weights = renamed
+	return nil
+}
+
+func (m *Model) checkBase(a *adapter.Adapter) error {
+	if err := m.checkNotMerged(a); err != nil {
+		return err
+	}
+	if a.Manifest != nil && a.Manifest.Base.Fingerprint != m.Fingerprint() {
+		return fmt.Errorf("it was trained on %s, with other weights", a.Manifest.Base.Name)
+	}
+	return nil
+}
+
+// dropFrozenHead drops the base's head, which PEFT saves beside its LoRA, so that training leaves it frozen.
+func (m *Model) dropFrozenHead(a *adapter.Adapter) {
+	head := m.Decoder.head
+	if name := head.Name + adapter.Weight; !a.Layers[head.Name].InFull && bytes.Equal(a.Weights[name].Data, head.Frozen.Weight.Data) {
+		delete(a.Weights, name)
+	}
 }
 
 // respellTargets says what LLaVA's own trainer leaves unsaid: LoRA is on the decoder alone, and the projector is trained in full.
@@ -129,38 +163,43 @@ func (v *Variant) bindOwn(ctx context.Context, manifest *adapter.Manifest, samNa
 	return nil
 }
 
-// adapterShapes lists the tensors that an adapter must hold: those its config names, and the partners of those it has.
-func (m *Model) adapterShapes(a *adapter.Adapter) (map[string][]int, error) {
-	linears := m.weights.Linears()
-	names := make([]string, len(linears))
-	for i, linear := range linears {
-		names[i] = linear.Name
+// modules lists all that an adapter may change.
+func (m *Model) modules() map[string]adapter.Kind {
+	modules := map[string]adapter.Kind{}
+	for _, p := range m.projectorNorms() {
+		modules[moduleOf(p.Name)] = adapter.Norm
 	}
-	targets, err := a.Config.Targets.Select(names)
-	trainedInFull := func(name string) bool {
-		return slices.ContainsFunc(a.Config.TrainedInFull, func(module string) bool { return strings.Contains("."+name+".", "."+module+".") })
+	for _, l := range m.weights.Linears() {
+		modules[l.Name] = adapter.Linear
 	}
+	modules[m.tower.patch.Name], modules[m.Decoder.head.Name] = adapter.Outer, adapter.Outer
+	return modules
+}
+
+func moduleOf(weight string) string { return strings.TrimSuffix(weight, path.Ext(weight)) }
+
+// adapterShapes lists the tensors that a resolved adapter must hold.
+func (m *Model) adapterShapes(a *adapter.Adapter) map[string][]int {
 	shapes := map[string][]int{}
 	for _, p := range m.projectorNorms() {
-		if trainedInFull(p.Name) {
+		if a.Layers[moduleOf(p.Name)].InFull {
 			shapes[p.Name] = p.StoredShape()
 		}
 	}
-	for _, l := range linears {
-		has := func(ending string) bool { return a.Weights[l.Name+ending].Data != nil }
-		inFull := trainedInFull(l.Name)
-		if slices.Contains(targets, l.Name) && !inFull || has(adapter.Down) || has(adapter.Up) {
-			shapes[l.Name+adapter.Down] = []int{a.Config.Rank, l.In}
-			shapes[l.Name+adapter.Up] = []int{l.Out, a.Config.Rank}
+	for _, l := range m.weights.Linears() {
+		layer := a.Layers[l.Name]
+		if layer.LoRA {
+			shapes[l.Name+adapter.Down] = []int{layer.Rank, l.In}
+			shapes[l.Name+adapter.Up] = []int{l.Out, layer.Rank}
 		}
-		if inFull || has(adapter.Weight) {
+		if layer.InFull || a.Has(l.Name+adapter.Weight) {
 			shapes[l.Name+adapter.Weight] = []int{l.Out, l.In}
 			if l.Frozen.Bias.Data != nil {
 				shapes[l.Name+adapter.Bias] = []int{l.Out}
 			}
 		}
 	}
-	return shapes, err
+	return shapes
 }
 
 func (m *Model) projectorNorms() []*nn.Param {
@@ -177,7 +216,7 @@ func (v *Variant) Attach(tensors map[string]tensor.Tensor) {
 	}
 	for _, l := range v.weights.Linears() {
 		v.Changes.Patches[l] = nn.Patch{
-			Down: tensors[l.Name+adapter.Down], Up: tensors[l.Name+adapter.Up], Scale: v.adapter.Config.Scale(),
+			Down: tensors[l.Name+adapter.Down], Up: tensors[l.Name+adapter.Up], Scale: v.adapter.Layers[l.Name].Scale,
 			Weight: tensors[l.Name+adapter.Weight], Bias: tensors[l.Name+adapter.Bias],
 		}
 	}

@@ -60,7 +60,10 @@ func (m *Model) SetNoLoRA(a *adapter.Adapter) {
 
 func setLoRA(a *adapter.Adapter, rank int, alpha float64, pattern string, linears []*nn.Linear, down func(in int) tensor.Stored) {
 	maps.DeleteFunc(a.Weights, func(name string, _ tensor.Stored) bool { return adapter.IsLoRA(name) })
-	a.Config.Rank, a.Config.Alpha, a.Config.RankStabilized, a.Config.Targets = rank, alpha, false, adapter.Targets{Pattern: pattern}
+	a.Config = adapter.Config{
+		Base: a.Config.Base, TrainedInFull: a.Config.TrainedInFull,
+		Rank: rank, Alpha: alpha, Targets: adapter.Targets{Pattern: pattern},
+	}
 	for _, l := range linears {
 		a.Weights[l.Name+adapter.Down], a.Weights[l.Name+adapter.Up] = down(l.In), zeros(l.Out, rank)
 	}
