@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -13,21 +12,13 @@ import (
 	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
-var (
-	article = regexp.MustCompile(`(?i)^(?:the|an?)\s+`)
-	clause  = regexp.MustCompile(`(?i)\b(?:is|are|has|have)\b`)
-)
-
-// bare returns a phrase as it reads after "the".
-func bare(phrase string) string {
-	return article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), "")
-}
+var clause = regexp.MustCompile(`(?i)\b(?:is|are|has|have)\b`)
 
 // proposalQuery returns where to look for a query's objects, and their boxes there if no other instance could be meant.
 func (b *builder) proposalQuery(p *photo, q query) (examples []Example) {
 	search := protocol.Search{Question: q.Text}
 	if q.Kind == source.Refers {
-		search.Object = bare(q.Text)
+		search.Object = protocol.Bare(q.Text)
 		search.Question, _ = protocol.ParseSegmentRequest("Segment the " + search.Object)
 	}
 	if q.Region != nil {
@@ -81,7 +72,7 @@ func (b *builder) segQuery(p *photo, q query) []Example {
 	}
 	kind, request := Reasoning, protocol.AskForMasks(q.Text)
 	if q.Kind == source.Refers {
-		kind, request = Referring, fmt.Sprintf(pick(b.randomOn(p, q), protocol.SegmentRequests), bare(q.Text))
+		kind, request = Referring, fmt.Sprintf(pick(b.randomOn(p, q), protocol.SegmentRequests), protocol.Bare(q.Text))
 	}
 	return []Example{{Kind: kind, Messages: []chat.Message{chat.Ask(1, request), chat.Reply(reply)}, Objects: objects}}
 }

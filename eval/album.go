@@ -22,13 +22,13 @@ import (
 const maxImageReference = 64
 
 // imageColumns are those that may hold a row's images.
-var imageColumns = []string{"decoded_image", "image"}
+var imageColumns = []string{"decoded_image", "image", "images"}
 
 // A picture names an image: one that a table holds under that name, or else a file.
 type picture struct {
 	name   string
-	folder string                 // that of the file which names it
-	read   func() ([]byte, error) // if the benchmark has its own way
+	folder string // that of the file which names it
+	path   bool   // the name is the whole path
 }
 
 // A cell is the place of an image in a table.
@@ -78,7 +78,7 @@ func (a *album) pictures(r row, name string) (pictures []picture) {
 			own = fmt.Sprint(r.file, " ", image.ident(valueColumn), " ", i)
 		case inSheet && !source.IsImageName(text):
 			own = fmt.Sprint(r.file, " ", r.ident("index"), " ", i)
-			a.held[own] = heldImage{fmt.Sprintf("%x", sha256.Sum256([]byte(text))), at}
+			a.held[own] = heldImage{digest([]byte(text)), at}
 		case text == "" && table.IsParquetName(r.file):
 			if i == 0 {
 				own = cmp.Or(name, own)
@@ -97,11 +97,13 @@ func (a *album) pictures(r row, name string) (pictures []picture) {
 	return pictures
 }
 
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
 func (a *album) image(p picture) Image {
 	held, isHeld := a.held[p.name]
 	switch {
-	case p.read != nil:
-		return Image{Key: p.name, Read: p.read}
+	case p.path:
+		return Image{Key: p.name, Read: func() ([]byte, error) { return os.ReadFile(p.name) }}
 	case isHeld:
 		a.needed[held.key] = held.cell
 		return Image{Key: held.key, Read: func() ([]byte, error) { return a.readHeld(held) }}

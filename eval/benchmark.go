@@ -26,6 +26,8 @@ type Benchmark struct {
 	// read adds the items of one row of the references. load takes its place if they are not rows.
 	read func(l *loader, r row) error
 	load func(l *loader) error
+	// complete amends the items once all are read.
+	complete func(l *loader)
 
 	// adapt corrects a prediction that was read from a format of the benchmark's own.
 	adapt func(s *Set, r row, p *Prediction)
@@ -52,6 +54,7 @@ type Benchmark struct {
 type item struct {
 	id      string
 	aliases []string // other ids that predictions may give it
+	join    string   // what files know it by, if some give it no id
 
 	prompt   string         // all that the user says, after the images
 	system   string         // a system turn, if any
@@ -64,6 +67,7 @@ type item struct {
 	groups  []string // the parts of the benchmark that it counts in
 	cluster string   // by default, its first image
 	split   string   // by default, the row's
+	isMask  bool     // its answer is a mask
 	facts   any      // whatever else the benchmark's rule needs
 
 	origin   string
@@ -77,8 +81,9 @@ type attempt struct {
 }
 
 var benchmarks = slices.Concat(
-	[]*Benchmark{gqa},
+	[]*Benchmark{vqav2, gqa, textVQA, scienceQA, pope, mme, seed, refCOCO, refCOCOPlus, refCOCOg, reasonSeg},
 	judgedAndCoFFT,
+	[]*Benchmark{vStar, ownDataset},
 )
 
 // Names lists the benchmarks.

@@ -57,6 +57,31 @@ var splitSpellings = strings.NewReplacer("validation", "val", "test-dev", "testd
 
 func plainSplit(name string) string { return splitSpellings.Replace(strings.ToLower(name)) }
 
+// splitOf returns the usual split that a file's name has, if any.
+func splitOf(file string) string {
+	for _, split := range []string{"train", "val", "testdev", "test"} {
+		if namesSplit(file, split) {
+			return split
+		}
+	}
+	return ""
+}
+
+// bareName returns a path's last part, without its extension or .gz. The path may be from Windows.
+func bareName(path string) string {
+	name := path[strings.LastIndexAny(path, `/\`)+1:]
+	if strings.EqualFold(filepath.Ext(name), ".gz") {
+		name = name[:len(name)-len(".gz")]
+	}
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
+
+// folderName returns the name of the folder that a file is in.
+func folderName(file string) string {
+	absolute, _ := filepath.Abs(file)
+	return filepath.Base(filepath.Dir(absolute))
+}
+
 // narrow keeps the elements that pass a test, and reports whether any do. If none do, it keeps all.
 func narrow[T any](all []T, passes func(T) bool) ([]T, bool) {
 	if !slices.ContainsFunc(all, passes) {

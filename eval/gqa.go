@@ -8,7 +8,7 @@ import (
 
 var gqa = &Benchmark{
 	Name: "gqa", Title: "GQA", Metric: "accuracy", MaxTokens: 128,
-	layouts: [][]string{{"*_balanced_questions.json"}, {"testdev*.json"}, {"llava_gqa*.jsonl"}, {"testdev_balanced_*/*.parquet"}},
+	layouts: [][]string{{"*_balanced_questions.json"}, {"testdev*.json"}, {"llava_gqa*.jsonl"}, {"*_balanced_*/*.parquet"}},
 	split:   "testdev", imageFolders: []string{"data/images"},
 	read: readGQA,
 	grade: func(it *item, p Prediction) Verdict {
@@ -28,7 +28,7 @@ func readGQA(l *loader, r row) error {
 		l.album.pictures(r, r.id())
 		return nil
 	}
-	if balanced := r.word("isbalanced"); balanced == "false" || balanced == "0" {
+	if balanced := r.word("isbalanced"); r.has("answer") && (balanced == "false" || balanced == "0") { // the server wants an answer to those of a hidden split
 		return nil
 	}
 	it := item{id: r.id(), prompt: shortPrompt(r.text("question", "sent", "text")), image: r.ident("imageid", "img_id"), answers: r.label("answer")}

@@ -20,10 +20,11 @@ type Set struct {
 	Questions []Question
 	Labelled  bool
 
-	items  []*item        // one for each question
-	places map[string]int // of each id and alias
-	notes  []string
-	album  *album
+	items   []*item           // one for each question
+	places  map[string]int    // of each id
+	aliases map[string]string // the id that each stands for
+	notes   []string
+	album   *album
 }
 
 // Close frees the images that were taken out of tables.
@@ -95,6 +96,9 @@ func (l *loader) run() (*Set, error) {
 	if err := load(l); err != nil {
 		return nil, err
 	}
+	if l.complete != nil {
+		l.complete(l)
+	}
 	return l.finish()
 }
 
@@ -128,9 +132,10 @@ func (l *loader) readReferences() error {
 	}
 	l.filling = true
 	beside := glob(filepath.Dir(files[0]), slices.Concat(l.layouts...)...)
-	beside = slices.DeleteFunc(beside, func(file string) bool { return file == filepath.Clean(files[0]) })
-	beside, _ = narrow(beside, func(file string) bool { return namesSplit(file, l.wantedSplit()) })
-	return l.readFiles(beside)
+	split := cmp.Or(splitOf(files[0]), l.wantedSplit())
+	return l.readFiles(slices.DeleteFunc(beside, func(file string) bool {
+		return file == filepath.Clean(files[0]) || (splitOf(file) != "" && splitOf(file) != split)
+	}))
 }
 
 func (l *loader) readFiles(files []string) error {
@@ -161,16 +166,17 @@ func (l *loader) note(format string, args ...any) {
 
 // add takes an item of a row, with the row's images and split. Of a file's rows with one id, the last counts.
 func (l *loader) add(r row, it item) error {
-	if it.id == "" {
+	key := cmp.Or(it.join, it.id)
+	if key == "" {
 		return fmt.Errorf("it has no id, so this is not a file of %s", l.Title)
 	}
 	it.origin, it.split, it.pictures = r.file+": "+r.place, cmp.Or(it.split, r.word("split")), l.album.pictures(r, it.image)
-	known := l.byID[it.id]
+	known := l.byID[key]
 	switch {
-	case l.count(r, "id "+it.id) > 1 && known != nil:
+	case l.count(r, "id "+key) > 1 && known != nil:
 		it.fillFrom(known)
 		*known = it
-		l.note("%s repeats the id %s, and takes the place of the earlier question", it.origin, it.id)
+		l.note("%s repeats the id %s, and takes the place of the earlier question", it.origin, key)
 	case known != nil:
 		known.fillFrom(&it)
 	case !l.filling:
@@ -180,11 +186,11 @@ func (l *loader) add(r row, it item) error {
 }
 
 // keep takes an item as it is. Its id must be new.
-func (l *loader) keep(it *item) { l.items, l.byID[it.id] = append(l.items, it), it }
+func (l *loader) keep(it *item) { l.items, l.byID[cmp.Or(it.join, it.id)] = append(l.items, it), it }
 
 func (it *item) fillFrom(other *item) {
 	it.prompt, it.system, it.stem = cmp.Or(it.prompt, other.prompt), cmp.Or(it.system, other.system), cmp.Or(it.stem, other.stem)
-	it.cluster, it.split = cmp.Or(it.cluster, other.cluster), cmp.Or(it.split, other.split)
+	it.id, it.cluster, it.split = cmp.Or(it.id, other.id), cmp.Or(it.cluster, other.cluster), cmp.Or(it.split, other.split)
 	it.options, it.answers = firstList(it.options, other.options), firstList(it.answers, other.answers)
 	it.groups, it.pictures = firstList(it.groups, other.groups), firstList(it.pictures, other.pictures)
 	it.aliases = append(it.aliases, other.aliases...)
@@ -204,7 +210,7 @@ func firstList[T any](a, b []T) []T {
 func (l *loader) finish() (*Set, error) {
 	references := strings.Join(l.References, ", ")
 	if len(l.items) == 0 {
-		return nil, fmt.Errorf("%s: there is no question of %s in it", references, l.Title)
+		return nil, fmt.Errorf("%s: there is no question of %s in it", references, strings.TrimSpace(l.Title+" "+l.wantedSplit()))
 	}
 	items, found := narrow(slices.Clone(l.items), func(it *item) bool { return it.split != "" && plainSplit(it.split) == l.wantedSplit() })
 	if l.Split != "" && !found && !l.splitFound {
@@ -227,13 +233,15 @@ func (l *loader) finish() (*Set, error) {
 	}
 
 	s := &Set{Benchmark: l.Benchmark, Labelled: labelled, items: items, notes: l.notes, album: l.album}
-	s.Questions, s.places = make([]Question, len(items)), make(map[string]int, len(items))
+	s.Questions, s.places, s.aliases = make([]Question, len(items)), make(map[string]int, len(items)), map[string]string{}
 	for i, it := range items {
-		for _, alias := range it.aliases {
-			s.places[alias] = i
+		it.id = cmp.Or(it.id, it.join)
+		if first, taken := s.places[it.id]; taken {
+			return nil, fmt.Errorf("%s: the id %s is also that of %s", it.origin, it.id, items[first].origin)
 		}
-	}
-	for i, it := range items {
+		for _, alias := range append(nonBlank(it.join), it.aliases...) {
+			s.aliases[alias] = it.id
+		}
 		s.Questions[i], s.places[it.id] = it.question(l.album), i
 		if it.cluster == "" && len(it.pictures) > 0 {
 			it.cluster = s.Questions[i].Images[0].Key
@@ -243,7 +251,7 @@ func (l *loader) finish() (*Set, error) {
 }
 
 func (it *item) question(album *album) Question {
-	q := Question{ID: it.id, Origin: it.origin, Messages: it.messages}
+	q := Question{ID: it.id, Origin: it.origin, Messages: it.messages, Segments: it.isMask}
 	for _, picture := range it.pictures {
 		q.Images = append(q.Images, album.image(picture))
 	}

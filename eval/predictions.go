@@ -35,7 +35,21 @@ func (s *Set) ReadPredictions(ctx context.Context, paths ...string) ([]Predictio
 			}
 		}
 	}
+	s.resolveAliases(predictions)
 	return predictions, nil
+}
+
+// resolveAliases gives predictions the ids of their questions, unless others have those already.
+func (s *Set) resolveAliases(predictions []Prediction) {
+	given := map[string]bool{}
+	for _, p := range predictions {
+		given[p.ID] = true
+	}
+	for i, p := range predictions {
+		if _, isID := s.places[p.ID]; !isID && s.aliases[p.ID] != "" && !given[s.aliases[p.ID]] {
+			predictions[i].ID = s.aliases[p.ID]
+		}
+	}
 }
 
 func (s *Set) prediction(r row) (Prediction, error) {
@@ -69,9 +83,6 @@ func (s *Set) prediction(r row) (Prediction, error) {
 	}
 	if p.ID == "" {
 		return p, errors.New("it has no id")
-	}
-	if i, known := s.places[p.ID]; known {
-		p.ID = s.items[i].id
 	}
 	return p, nil
 }

@@ -22,6 +22,8 @@ type Question struct {
 	// Replies has the answer that stands for each option. All are empty unless it is multiple choice.
 	Stem             string
 	Options, Replies []string
+
+	Segments bool // its answer is a mask
 }
 
 // Image is a picture that questions show.
@@ -35,6 +37,9 @@ type Prediction struct {
 	ID     string     `json:"id"`
 	Answer string     `json:"answer"`
 	Mask   *chat.Mask `json:"mask,omitempty"`
+	// Frame is what the model's picture covers, padding included, in shares of the first image part.
+	// Boxes in Answer are spelled within it. Nil means [0, 0, 1, 1].
+	Frame *chat.Box `json:"frame,omitempty"`
 	// Error says why the model could not take the question. It then counts as wrong.
 	Error string `json:"error,omitempty"`
 

@@ -126,3 +126,15 @@ func scoreGroups(verdicts []Verdict, metric func([]Verdict) float64) (parts []Pa
 	}
 	return parts
 }
+
+func inGroup(verdicts []Verdict, group string) []Verdict {
+	return slices.DeleteFunc(slices.Clone(verdicts), func(v Verdict) bool { return !slices.Contains(v.Groups, group) })
+}
+
+// named renames parts by a format.
+func named(format string, parts []Part) []Part {
+	for i := range parts {
+		parts[i].Name = fmt.Sprintf(format, parts[i].Name)
+	}
+	return parts
+}

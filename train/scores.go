@@ -108,11 +108,11 @@ type boxTally struct{ region, box, found, none mean }
 func (b *boxTally) add(kind dataset.Kind, wanted, given []geom.Box, understood bool) {
 	switch {
 	case kind == dataset.Region:
-		b.region.add(matchedIoU(wanted, given))
+		b.region.add(geom.MatchedIoU(wanted, given))
 	case len(wanted) == 0:
 		b.none.addIf(understood && len(given) == 0)
 	default:
-		b.box.add(matchedIoU(wanted, given))
+		b.box.add(geom.MatchedIoU(wanted, given))
 		b.found.addIf(len(given) > 0)
 	}
 }
@@ -122,24 +122,6 @@ func (b *boxTally) scores() *ProposalScores {
 		Rows:      int(b.region.count + b.box.count + b.none.count),
 		RegionIoU: b.region.value(), BoxIoU: b.box.value(), Found: b.found.value(), None: b.none.value(),
 	}
-}
-
-// matchedIoU pairs wanted and given boxes, the best pair first. Boxes without a partner score 0.
-func matchedIoU(wanted, given []geom.Box) float64 {
-	matched := mean{count: float64(max(len(wanted), len(given)))}
-	for wanted, given = slices.Clone(wanted), slices.Clone(given); len(wanted) > 0 && len(given) > 0; {
-		w, g := 0, 0
-		for i := range wanted {
-			for j := range given {
-				if wanted[i].IoU(given[j]) > wanted[w].IoU(given[g]) {
-					w, g = i, j
-				}
-			}
-		}
-		matched.sum += wanted[w].IoU(given[g])
-		wanted, given = slices.Delete(wanted, w, w+1), slices.Delete(given, g, g+1)
-	}
-	return matched.value()
 }
 
 type maskTally struct{ loss, each, pixels mean }

@@ -79,6 +79,8 @@ type Query struct {
 	Targets  []int     // the instances that it is about
 	Missing  []string  // objects that it is about, and that the source says are not there
 	Region   *geom.Box // where to look, in pixels
+	// ID and Split are those that a refCOCO pickle gives a sentence.
+	ID, Split string
 }
 
 // Conversation is a dialogue about any number of images.

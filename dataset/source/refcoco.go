@@ -134,7 +134,10 @@ func (r *refReader) addPickled(origin Origin, data []byte) *Problem {
 		return origin.Reject(EmptyMessage, "it has no sentences")
 	}
 	for _, sentence := range ref.Sentences {
-		r.reject(photo.refer(origin.part("sentence", sentence.ID), cmp.Or(sentence.Sent.trimmed(), sentence.Raw.trimmed()), target))
+		if !r.reject(photo.refer(origin.part("sentence", sentence.ID), cmp.Or(sentence.Sent.trimmed(), sentence.Raw.trimmed()), target)) {
+			added := &photo.Queries[len(photo.Queries)-1]
+			added.ID, added.Split = string(sentence.ID), ref.Split.trimmed()
+		}
 	}
 	return nil
 }

@@ -20,6 +20,12 @@ func referring(text string, target int) Query {
 	return Query{Kind: Refers, Text: text, Targets: []int{target}}
 }
 
+func pickled(id, split, text string, target int) Query {
+	query := referring(text, target)
+	query.ID, query.Split = id, split
+	return query
+}
+
 // refPhotos returns what the pickled fixtures say of refInstances.
 func refPhotos() []Image {
 	box := geom.Sized(0, 0, 50, 50)
@@ -31,9 +37,9 @@ func refPhotos() []Image {
 	}
 	return []Image{
 		photo("000000000001.jpg", Test, []Instance{{Class: "dog", Box: box}, {Class: "cat", Box: geom.Sized(0, 0, 50, 52)}},
-			referring("the café's cat", 1), referring("left\\right\n猫 🐈", 1), referring("dog", 0)),
-		photo("000000000002.jpg", Val, []Instance{{Class: "dog", Box: box}}, referring("dog", 0), referring("the only dog", 0)),
-		photo("000000070000.jpg", Unmarked, []Instance{{Class: "cat", Box: box}}, referring("cat", 0)),
+			pickled("0", "testB", "the café's cat", 1), pickled("1", "testB", "left\\right\n猫 🐈", 1), pickled("10", "val", "dog", 0)),
+		photo("000000000002.jpg", Val, []Instance{{Class: "dog", Box: box}}, pickled("20", "val", "dog", 0), pickled("30", "train", "the only dog", 0)),
+		photo("000000070000.jpg", Unmarked, []Instance{{Class: "cat", Box: box}}, pickled("40", "train", "cat", 0)),
 	}
 }
 

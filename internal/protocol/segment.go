@@ -19,6 +19,13 @@ var SegmentRequests = []string{
 	"Where is the %s? Please output a segmentation mask.",
 }
 
+var article = regexp.MustCompile(`(?i)^(?:the|an?)\s+`)
+
+// Bare returns a phrase as it reads after "the".
+func Bare(phrase string) string {
+	return article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), "")
+}
+
 // AskForMasks returns a question whose answer is to be given as masks.
 func AskForMasks(question string) string {
 	if _, asks := ParseSegmentRequest(question); asks {
