@@ -66,6 +66,9 @@ type item struct {
 	split   string   // by default, the row's
 	facts   any      // whatever else the benchmark's rule needs
 
+	// reworded marks a prompt in our wording, where the official one is in a file that was not found.
+	reworded bool
+
 	origin   string
 	pictures []picture
 }

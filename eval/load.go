@@ -39,6 +39,8 @@ type loader struct {
 	byID  map[string]*item
 	notes []string
 
+	predictions []string // those to be scored, if they are known
+
 	seen       map[[2]string]int // how often each file has given each key
 	splitFound bool
 	filling    bool // rows only fill in the items that there are
@@ -54,7 +56,7 @@ func (b *Benchmark) Load(ctx context.Context, source Source) (*Set, error) {
 // they are those of a run's record, or else the predictions themselves, which must then carry their labels.
 func (b *Benchmark) LoadFor(ctx context.Context, source Source, predictions ...string) (*Set, error) {
 	if len(source.References) > 0 || len(predictions) == 0 {
-		return b.Load(ctx, source)
+		return (&loader{Benchmark: b, Source: source, ctx: ctx, predictions: predictions}).run()
 	}
 	path := filepath.Join(predictions[0], RecordFile)
 	if _, err := os.Stat(path); err != nil {
@@ -84,7 +86,7 @@ func (l *loader) run() (*Set, error) {
 		return nil, fmt.Errorf("name the files of %s with --references", l.Name)
 	case l.Limit < 0:
 		return nil, errors.New("--limit cannot be negative")
-	case l.answered && l.load != nil:
+	case l.answered && l.read == nil:
 		return nil, errNoLabels
 	}
 	l.album, l.byID, l.seen = newAlbum(l.ctx, l.Source, l.imageFolders), map[string]*item{}, map[[2]string]int{}

@@ -53,7 +53,7 @@ func (s *Set) prediction(r row) (Prediction, error) {
 	p.ID, p.Answer = r.id(), r.text("answer")
 	if slices.ContainsFunc(replyColumns, r.lists) {
 		p.Answer = r.text(replyColumns...)
-	} else if r.has("index") || (!r.lists("answer") && !r.has("mask", "error", "messages")) {
+	} else if r.has("index") || (!r.lists("answer") && !r.has("mask", "error", "messages") && !r.has(s.stores...)) {
 		return p, errors.New("it has no prediction, response, text or answer of a model")
 	}
 	for _, name := range s.stores {

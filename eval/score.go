@@ -15,6 +15,7 @@ import (
 type Options struct {
 	Judge       infer.Generator
 	JudgeName   string
+	JudgeCache  string // what its replies are kept under, such as its URL and name; empty keeps none
 	JudgePrompt string // the user's copy of the official file
 	Grades      string // a file of stored ones
 	Requests    int    // how many the judge gets at once
@@ -74,6 +75,9 @@ func (s *Set) gradeEach(ctx context.Context, attempts []attempt, options Options
 		return verdicts, ctx.Err()
 	}
 	answered := slices.DeleteFunc(slices.Clone(attempts), func(a attempt) bool { return !a.answered() })
+	if err := s.useGrades(ctx, answered, options); err != nil {
+		return nil, err
+	}
 	graded, err := s.gradeAll(ctx, answered, options, result)
 	if err != nil {
 		return nil, err

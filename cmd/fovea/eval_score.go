@@ -29,6 +29,8 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 	}
 	var from sourceFlags
 	from.add(cmd.Flags())
+	var judge judgeFlags
+	judge.add(cmd.Flags())
 	paths := cmd.Flags().StringArray("predictions", nil, "a `file` or folder of answers; repeat it for several")
 	submission := cmd.Flags().String("submission", "", "write what the benchmark's server or official scorer takes into this `folder`")
 	verdicts := cmd.Flags().Bool("verdicts", false, "with --json, include each question's verdict")
@@ -40,6 +42,10 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 		}
 		if len(*paths) == 0 {
 			return errors.New("name the answers to score with --predictions")
+		}
+		options, err := judge.options(cmd.ErrOrStderr())
+		if err != nil {
+			return err
 		}
 		set, err := benchmark.LoadFor(cmd.Context(), from.source(), *paths...)
 		if err != nil {
@@ -55,7 +61,7 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 				return err
 			}
 		}
-		result, err := set.Score(cmd.Context(), predictions, eval.Options{Log: cmd.ErrOrStderr()})
+		result, err := set.Score(cmd.Context(), predictions, options)
 		if err != nil {
 			return err
 		}
