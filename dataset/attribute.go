@@ -38,19 +38,42 @@ func typeOf(a source.Attribute) string {
 	return a.Type
 }
 
+var (
+	people  = strings.Split("person, "+synonyms["person"], ", ")
+	animals = strings.Fields("animal bear bird calf cat cow dog duck elephant giraffe goat horse kitten lamb puppy sheep zebra")
+)
+
+// fitting returns the traits that it makes sense to ask about: no person's color, and no lamp's pose.
+func fitting(x noun, traits source.Traits) source.Traits {
+	head := x.one[strings.LastIndex(x.one, " ")+1:]
+	isPerson := slices.Contains(people, head)
+	unfit := func(a source.Attribute) bool {
+		if typeOf(a) == "pose" {
+			return !isPerson && !slices.Contains(animals, head)
+		}
+		return isPerson
+	}
+	return source.Traits{Has: slices.DeleteFunc(slices.Clone(traits.Has), unfit), Lacks: slices.DeleteFunc(slices.Clone(traits.Lacks), unfit)}
+}
+
 // attributeQueries asks about each instance that is the only one of its name: an open question, and a
 // yes-or-no one if it could go either way.
 func (b *builder) attributeQueries(e *entry) (queries []query) {
-	var rng *rand.Rand
+	if !slices.ContainsFunc(e.Instances, func(i source.Instance) bool { return i.Traits != nil }) {
+		return nil
+	}
+	rng, counts := b.randomFor(&photo{digest: idKey(e.Name)}, "attributes"), map[string]int{}
+	for _, instance := range e.Instances {
+		counts[b.nouns[instance.Class].many]++
+	}
 	for i, instance := range e.Instances {
-		if instance.Traits == nil || slices.IndexFunc(e.Instances, isOf(instance.Class)) < i || slices.ContainsFunc(e.Instances[i+1:], isOf(instance.Class)) {
+		x := b.nouns[instance.Class]
+		if instance.Traits == nil || counts[x.many] > 1 {
 			continue
 		}
-		if rng == nil {
-			rng = b.randomFor(&photo{digest: idKey(e.Name)}, "attributes")
-		}
-		for _, ask := range []func(*rand.Rand, noun, *source.Traits) (source.Query, bool){askOpen, askBinary} {
-			if q, ok := ask(rng, b.nouns[instance.Class], instance.Traits); ok {
+		traits := fitting(x, *instance.Traits)
+		for _, ask := range []func(*rand.Rand, noun, source.Traits) (source.Query, bool){askOpen, askBinary} {
+			if q, ok := ask(rng, x, traits); ok {
 				q.Origin, q.Targets = e.Origin, []int{i}
 				queries = append(queries, query{Query: q})
 			}
@@ -75,7 +98,7 @@ func predicate(kind string, names ...string) (text string, short []string) {
 	return text, short
 }
 
-func askOpen(rng *rand.Rand, x noun, traits *source.Traits) (source.Query, bool) {
+func askOpen(rng *rand.Rand, x noun, traits source.Traits) (source.Query, bool) {
 	for _, topic := range shuffled(rng, openTopics) {
 		var names []string
 		for _, a := range traits.Has {
@@ -93,7 +116,7 @@ func askOpen(rng *rand.Rand, x noun, traits *source.Traits) (source.Query, bool)
 	return source.Query{}, false
 }
 
-func askBinary(rng *rand.Rand, x noun, traits *source.Traits) (source.Query, bool) {
+func askBinary(rng *rand.Rand, x noun, traits source.Traits) (source.Query, bool) {
 	unfit := func(a source.Attribute) bool { return !slices.Contains(binaryTypes, typeOf(a)) }
 	has, lacks := slices.DeleteFunc(slices.Clone(traits.Has), unfit), slices.DeleteFunc(slices.Clone(traits.Lacks), unfit)
 	if len(has) == 0 || len(lacks) == 0 {

@@ -33,7 +33,8 @@ type course struct {
 	// plan chooses the rows of the builder's photos, and returns how many there are.
 	plan func(b *builder) int
 
-	takes []source.QueryKind
+	takes    []source.QueryKind
+	outlined bool // a query's targets need outlines
 	// teach returns a query's rows. They must be the same on every call.
 	teach        func(b *builder, p *photo, q query) []Example
 	rowsPerQuery float64 // about

@@ -1,7 +1,9 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -49,51 +51,66 @@ func (j *job) readEntries(ctx context.Context) ([]*entry, error) {
 	if err := j.bindMarks(ctx, entries); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(j.link(entries), func(e *entry) bool { return e.spec.LendsOnly }), nil
+	entries = mergeBare(entries)
+	j.link(entries)
+	return slices.DeleteFunc(entries, func(e *entry) bool { return e.spec.LendsOnly }), nil
+}
+
+// mergeBare makes one entry of a source's bare entries on one file.
+func mergeBare(entries []*entry) []*entry {
+	first := map[source.ImageFile]*entry{}
+	return slices.DeleteFunc(entries, func(e *entry) bool {
+		if !e.isBare() {
+			return false
+		}
+		earlier := first[e.ImageFile]
+		if earlier == nil || earlier.spec != e.spec {
+			first[e.ImageFile] = e
+			return false
+		}
+		earlier.Queries, earlier.Captions = append(earlier.Queries, e.Queries...), append(earlier.Captions, e.Captions...)
+		return true
+	})
 }
 
 // link gives bare entries the boxes that another source has for their image, and gives that source their captions.
-// A source's bare entries on one image become one.
-func (j *job) link(entries []*entry) []*entry {
-	type key struct {
-		id   digest
-		file source.ImageFile
-	}
-	same := make(map[key][]*entry, len(entries))
-	keyOf := func(e *entry) key {
-		if len(e.ids) > 0 {
-			return key{id: j.guard.ids.leader(e.ids[0])}
+func (j *job) link(entries []*entry) {
+	keys, lenders, first := make([]digest, len(entries)), map[digest][]*entry{}, make(map[digest]*entry, len(entries))
+	for i, e := range entries {
+		keys[i] = j.imageKey(e)
+		e.first = cmp.Or(first[keys[i]], e)
+		if first[keys[i]] = e.first; len(j.Sources) > 1 && slices.ContainsFunc(e.Instances, isCountable) {
+			lenders[keys[i]] = append(lenders[keys[i]], e)
 		}
-		return key{file: source.ImageFile{Root: e.Root, Name: e.Name}}
 	}
-	entries = slices.DeleteFunc(entries, func(e *entry) bool {
-		k := keyOf(e)
-		for _, earlier := range same[k] {
-			if earlier.spec == e.spec && earlier.isBare() && e.isBare() {
-				earlier.Queries, earlier.Captions = append(earlier.Queries, e.Queries...), append(earlier.Captions, e.Captions...)
-				return true
-			}
-		}
-		same[k] = append(same[k], e)
-		e.first = same[k][0]
-		return false
-	})
-	for _, e := range entries {
+	for i, e := range entries {
 		if !e.isBare() {
 			continue
 		}
-		for _, lender := range same[keyOf(e)] {
-			if lender.borrowed || !slices.ContainsFunc(lender.Instances, isCountable) {
+		for _, lender := range lenders[keys[i]] {
+			lender.Captions = append(lender.Captions, e.Captions...)
+			if e.borrowed || len(e.Queries) == 0 {
 				continue
 			}
-			lender.Captions = append(lender.Captions, e.Captions...)
-			if !e.borrowed && len(e.Queries) > 0 {
-				e.ImageFile, e.Width, e.Height = lender.ImageFile, lender.Width, lender.Height
-				e.Instances, e.Exhaustive, e.borrowed = lender.Instances, lender.Exhaustive, true
+			e.Width, e.Height, e.Instances, e.Exhaustive, e.borrowed = lender.Width, lender.Height, lender.Instances, lender.Exhaustive, true
+			if _, missing := j.finder.Find(lender.ImageFile); missing == nil {
+				e.ImageFile = lender.ImageFile
 			}
 		}
 	}
-	return entries
+}
+
+// imageKey knows an image by its ids, or else by its file, however each source spells the way to it.
+func (j *job) imageKey(e *entry) digest {
+	if len(e.ids) > 0 {
+		return j.guard.ids.leader(e.ids[0])
+	}
+	path := filepath.Join(e.Root, e.Name)
+	if len(j.Sources) > 1 {
+		found, _ := j.finder.Find(e.ImageFile)
+		path = cmp.Or(found, path)
+	}
+	return idKey("file " + path)
 }
 
 func isCountable(i source.Instance) bool { return !i.Stuff }

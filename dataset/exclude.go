@@ -89,7 +89,9 @@ func (j *job) readBenchmarkSource(ctx context.Context, spec source.Spec, into *b
 		spec.Images = j.manifest.ImageRoot
 	}
 	images, problems, err := spec.ReadImages(ctx, j.Log)
-	j.rejectUnread(problems...)
+	if j.rejectUnread(problems...); len(problems) > 0 && j.SkipInvalid {
+		j.logf("Note: %s has bad records, whose images may not be excluded.", spec.Path)
+	}
 	marks := slices.ContainsFunc(images, func(image source.Image) bool { return image.Mark != source.Unmarked })
 	for _, image := range images {
 		if !marks || image.Mark != source.Unmarked {
@@ -141,20 +143,30 @@ func (j *job) bindFile(f fate, file *checkedFile) bool {
 }
 
 // bindMarks keeps what the sources mark as val or test out of training. Test images are not used at all.
+// It then reads every file that has a fate by its mark, id or name, so that renamed copies share that fate.
 func (j *job) bindMarks(ctx context.Context, entries []*entry) error {
-	var files []source.ImageFile
-	var fates []fate
 	for _, e := range entries {
-		if e.Mark == source.Unmarked || j.IgnoreSplits {
-			continue
+		if f := j.markOf(e); f != undecided {
+			j.guard.bind(f, j.guard.leaders(e.ids)...)
 		}
-		f := heldOut
-		if e.Mark == source.Val && j.ValShare > 0 {
-			f = validated
-		}
-		j.guard.bind(f, j.guard.leaders(e.ids)...)
-		files, fates = append(files, e.ImageFile), append(fates, f)
 	}
-	_, err := j.bindFiles(ctx, "Reading held-out images", files, func(i int) fate { return fates[i] })
+	var files []source.ImageFile
+	fates := map[source.ImageFile]fate{}
+	for _, e := range entries {
+		if f := max(j.markOf(e), j.guard.fateByName(e.Name, e.ids)); f > fates[e.ImageFile] {
+			files, fates[e.ImageFile] = append(files, e.ImageFile), f
+		}
+	}
+	_, err := j.bindFiles(ctx, "Reading held-out images", files, func(i int) fate { return fates[files[i]] })
 	return err
+}
+
+func (j *job) markOf(e *entry) fate {
+	switch {
+	case e.Mark == source.Unmarked || j.IgnoreSplits:
+		return undecided
+	case e.Mark == source.Val && j.ValShare > 0:
+		return validated
+	}
+	return heldOut
 }

@@ -103,18 +103,30 @@ func (g *guard) bind(f fate, keys ...digest) {
 	}
 }
 
-// barred returns why an image with these keys may not be used at all, or "".
-func (g *guard) barred(keys ...digest) source.Reason {
-	worst := undecided
+// fateOf returns the greatest fate of some keys.
+func (g *guard) fateOf(keys ...digest) (worst fate) {
 	for _, key := range keys {
 		worst = max(worst, g.fates[key])
 	}
-	return [...]source.Reason{heldOut: HeldOut, excluded: Excluded}[worst]
+	return worst
+}
+
+// fateByName returns the fate that an image has before its file is read.
+func (g *guard) fateByName(name string, ids []digest) fate {
+	if len(g.fates) == 0 {
+		return undecided
+	}
+	return g.fateOf(append(g.leaders(ids), nameKey(name))...)
+}
+
+// barred returns why an image with this fate may not be used at all, or "".
+func (f fate) barred() source.Reason {
+	return [...]source.Reason{heldOut: HeldOut, excluded: Excluded}[f]
 }
 
 // place gives an image the split of its kin, or else the one that was drawn for it.
 func (g *guard) place(keys []digest, drawn Split) (Split, source.Reason) {
-	if reason := g.barred(keys...); reason != "" {
+	if reason := g.fateOf(keys...).barred(); reason != "" {
 		return "", reason
 	}
 	var has [excluded + 1]bool

@@ -125,6 +125,32 @@ func TestExclude(t *testing.T) {
 	testkit.Mentions(t, err, "cannot exclude", "typo.json")
 }
 
+func TestCopiesOfAnImageThatIsExcludedByIDAreExcluded(t *testing.T) {
+	for benchmark, place := range map[string][2]string{
+		`{"questions": [{"image_id": 12}]}`: {".", "%012d.jpg"},
+		`{"1": {"imageId": "12"}}`:          {"VG_100K", "%d.jpg"},
+	} {
+		root, copies := filepath.Join(t.TempDir(), place[0]), t.TempDir()
+		var originals, renamed string
+		for n := range 30 {
+			originals, renamed = originals+talk(fmt.Sprintf(place[1], n), "Well?", "Yes."), renamed+talk(fmt.Sprintf("copy-%02d.jpg", n), "Well?", "No.")
+		}
+		options, talks := Options{Images: root, Exclude: []string{filepath.Join(copies, "benchmark.json")}}, Options{Images: t.TempDir(), Out: t.TempDir()}
+		writeFile(t, options.Exclude[0], []byte(benchmark))
+		addAlbum(t, &options, place[1], 0, 320)
+		options.Images = copies
+		addAlbum(t, &options, "copy-%02d.jpg", 0, 320)
+		addSource(t, &talks, "llava", originals)
+		addSource(t, &talks, "llava", renamed)
+		options.Sources[0].Images, talks.Sources[0].Images, talks.Images, talks.Exclude = root, root, copies, options.Exclude
+		for _, d := range []*Dataset{testkit.Must(buildNamed(t, "switch", options, 0)), testkit.Must(Import(t.Context(), talks))} {
+			if d.Manifest.Rejected[Excluded] != 2 || d.Manifest.Counts[Train].Images != 58 {
+				t.Errorf("%s, %s: got %+v and %v", benchmark, d.Manifest.Builder, d.Manifest.Counts, d.Manifest.Rejected)
+			}
+		}
+	}
+}
+
 func TestASourcesOwnValAndTestStayOutOfTraining(t *testing.T) {
 	options, yolo := Options{Images: t.TempDir()}, t.TempDir()
 	addAlbum(t, &options, "val-%02d.jpg", 0, 320) // a name is no mark

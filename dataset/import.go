@@ -36,6 +36,7 @@ func Import(ctx context.Context, options Options) (*Dataset, error) {
 	if err := in.check(ctx); err != nil {
 		return nil, err
 	}
+	in.bindNames()
 	in.split()
 	job.manifest.countUnused()
 	return job.save(ctx, func(emit func(Split, Example) error) error { return in.emit(ctx, emit) })
@@ -127,20 +128,34 @@ func (in *importer) checkBatch(ctx context.Context, bar *progress.Bar, batch []s
 	return rows, nil
 }
 
-// keysOf returns the keys of a row's images, and why it may not be used, if it may not.
-func (in *importer) keysOf(row *importedRow) (keys []digest, barred source.Reason) {
-	if len(row.images) == 0 {
-		return []digest{row.text}, ""
+// idsOf returns the id that a file's path gives away, if any.
+func idsOf(file *checkedFile) []digest {
+	if id := source.NameID(file.path); id != "" {
+		return idKeys(id)
 	}
-	for i, file := range row.images {
-		var ids []digest
-		if id := source.NameID(row.names[i]); id != "" {
-			ids = idKeys(id)
+	return nil
+}
+
+// bindNames bars the content of each file that is barred by its id or name, and so its renamed copies.
+func (in *importer) bindNames() {
+	for _, row := range slices.Concat(in.rows...) {
+		for i, file := range row.images {
+			if f := in.guard.fateByName(row.names[i], idsOf(file)); f != undecided {
+				in.bindFile(f, file)
+			}
 		}
-		keys = append(keys, in.guard.kin(file, ids)...)
-		barred = cmp.Or(barred, in.guard.barred(nameKey(row.names[i])))
 	}
-	return keys, cmp.Or(barred, in.guard.barred(keys...))
+}
+
+// keysOf returns the keys of a row's images, or of its text if it has none.
+func (in *importer) keysOf(row *importedRow) (keys []digest) {
+	if len(row.images) == 0 {
+		return []digest{row.text}
+	}
+	for _, file := range row.images {
+		keys = append(keys, in.guard.kin(file, idsOf(file))...)
+	}
+	return keys
 }
 
 // split chooses the rows by their sources' weights, and gives those that share an image the same split.
@@ -152,8 +167,8 @@ func (in *importer) split() {
 			if row.bad || in.Sources[i].LendsOnly {
 				continue
 			}
-			keys, barred := in.keysOf(row)
-			if barred != "" {
+			keys := in.keysOf(row)
+			if barred := in.guard.fateOf(keys...).barred(); barred != "" {
 				in.leaveOut(barred, 1)
 				continue
 			}

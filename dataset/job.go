@@ -55,6 +55,8 @@ func startJob(builder string, options Options) (*job, error) {
 	switch {
 	case len(options.Sources) == 0 && builder != ownRows:
 		return nil, errors.New("no source was given")
+	case builder != ownRows && !slices.ContainsFunc(options.Sources, func(s source.Spec) bool { return !s.LendsOnly }):
+		return nil, errors.New("every source has weight=0, so none gives rows")
 	case !(options.ValShare >= 0 && options.ValShare <= 1):
 		return nil, fmt.Errorf("the val share must be between 0 and 1, not %v", options.ValShare)
 	}
@@ -179,5 +181,9 @@ func (j *job) noRows() error {
 	if len(j.manifest.Rejected) == 0 {
 		return errors.New("the sources give no rows")
 	}
-	return fmt.Errorf("the sources give no rows; rejected: %s", Tally(j.manifest.Rejected))
+	hint := ""
+	if j.manifest.Rejected[Untargeted] > 0 {
+		hint = "; questions need boxes, from with=FILE or from another source such as coco=instances.json,weight=0"
+	}
+	return fmt.Errorf("the sources give no rows; rejected: %s%s", Tally(j.manifest.Rejected), hint)
 }

@@ -28,8 +28,7 @@ func (b *builder) locate(ctx context.Context, photos []*photo) error {
 	if b.Locator == nil {
 		return nil
 	}
-	isFor := func(q query) bool { return len(q.Targets) == 0 && len(q.Missing) == 0 && q.Region == nil }
-	return b.sift(ctx, photos, isFor, func(ctx context.Context, p *photo, pixels *image.NRGBA, q *query) (source.Reason, error) {
+	return b.sift(ctx, photos, query.isUnplaced, func(ctx context.Context, p *photo, pixels *image.NRGBA, q *query) (source.Reason, error) {
 		m, err := b.relevanceOf(ctx, p, pixels, *q)
 		if err != nil {
 			return "", err

@@ -1,8 +1,8 @@
 package dataset
 
 import (
+	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -15,11 +15,31 @@ type noun struct {
 }
 
 // units holds the nouns that are counted with another word.
-var units = map[string]string{
-	"binoculars": "pair", "glasses": "pair", "goggles": "pair", "headphones": "pair", "jeans": "pair",
-	"pants": "pair", "pliers": "pair", "scissors": "pair", "shorts": "pair", "skis": "pair",
-	"sunglasses": "pair", "tongs": "pair", "trousers": "pair",
-	"bread": "piece", "broccoli": "piece", "furniture": "piece", "luggage": "piece",
+var units = func() map[string]string {
+	units := map[string]string{}
+	for unit, nouns := range map[string]string{
+		"pair": "binoculars glasses goggles headphones jeans leggings overalls pajamas pants pliers scissors shears shorts skis spectacles " +
+			"stockings sunglasses suspenders tights tongs trousers underdrawers",
+		"set": "clothes stairs",
+		"piece": "armor asparagus bacon bamboo bread broccoli cauliflower celery cheese chinaware clothing cornbread corn equipment floss fudge furniture " +
+			"garbage garlic ginger gum ham jewelry leather lettuce luggage money pottery salami sportswear sushi tape tinfoil tinsel toast trash underwear",
+		"portion": "alcohol applesauce beef butter caviar champagne cider coleslaw cream custard food guacamole honey hummus icecream jam juice lasagna " +
+			"lemonade liquor meat milk pasta pudding rice salsa sauce soup stew tea tequila vinegar vodka wasabi whiskey yogurt",
+		"container": "detergent lotion medicine perfume shampoo sunscreen toothpaste",
+		"patch":     "dirt fog grass gravel moss mud rust sand smoke snow",
+	} {
+		for noun := range strings.FieldsSeq(nouns) {
+			units[noun] = unit
+		}
+	}
+	return units
+}()
+
+// spelledOut holds the names of VOC and LVIS that read worst as they are.
+var spelledOut = map[string]string{
+	"diningtable": "dining table", "pottedplant": "potted plant", "tvmonitor": "tv monitor",
+	"bus_(vehicle)": "bus", "car_(automobile)": "car", "train_(railroad_vehicle)": "train", "jean": "jeans",
+	"monitor_(computer_equipment) computer_monitor": "computer monitor", "mouse_(computer_equipment)": "computer mouse",
 }
 
 var irregularPlurals = map[string]string{
@@ -30,8 +50,6 @@ var irregularPlurals = map[string]string{
 	"potato": "potatoes", "tomato": "tomatoes", "mango": "mangoes", "cactus": "cacti",
 }
 
-var pluralsWithoutS = []string{"people", "men", "women", "children", "feet", "teeth", "geese", "mice"}
-
 var (
 	// A refusal lists its objects with commas and ends with a full stop, so names may hold neither.
 	nameSeparator = regexp.MustCompile(`(?:[\s_,]|\.\s|\.$)+`)
@@ -41,6 +59,8 @@ var (
 	qualifier     = regexp.MustCompile(`[ _]*\([^()]*\)$`)
 	pluralEnd     = regexp.MustCompile(`[a-z][^siu]s$`)
 	falsePlural   = regexp.MustCompile(`^(?:gas|lens|canvas|atlas|thermos|rhinoceros|christmas|gps|ups)$`)
+	addedES       = regexp.MustCompile(`(?:ss|x|zz|[cs]h|^bus)es$`)
+	addedIES      = regexp.MustCompile(`.(?:[bdlprs]|nn|on|tt)ies$`)
 	consonantY    = regexp.MustCompile(`[^aeiou]y$`)
 )
 
@@ -49,22 +69,27 @@ func newNoun(class string) noun {
 	if whole, part, isPart := strings.Cut(class, ":"); isPart {
 		class = qualifier.ReplaceAllString(whole, "") + " " + qualifier.ReplaceAllString(part, "")
 	}
-	name := strings.TrimSpace(nameSeparator.ReplaceAllString(class, " "))
+	name := strings.TrimSpace(nameSeparator.ReplaceAllString(cmp.Or(spelledOut[class], class), " "))
 	if bare := qualifier.ReplaceAllString(name, ""); bare != name && bare != "" {
 		n, rest := newNoun(bare), name[len(bare):]
 		return noun{name: name, isPlural: n.isPlural, one: n.one + rest, many: n.many + rest}
 	}
+	if first, rest, found := strings.Cut(name, " of "); found {
+		n := newNoun(first)
+		return noun{name: name, isPlural: n.isPlural, one: n.one + " of " + rest, many: n.many + " of " + rest}
+	}
 	cut := strings.LastIndex(name, " ") + 1
 	head := strings.ToLower(name[cut:])
 	if unit, ok := units[head]; ok {
-		return noun{name: name, isPlural: unit == "pair", one: unit + " of " + name, many: unit + "s of " + name}
+		return noun{name: name, isPlural: unit == "pair" || unit == "set", one: unit + " of " + name, many: newNoun(unit).many + " of " + name}
+	}
+	if one := singular(head); one != head {
+		return noun{name: name, isPlural: true, one: name[:cut] + one, many: name}
 	}
 	n := noun{name: name, one: name, many: name + "s"}
 	switch plural, irregular := irregularPlurals[head]; {
 	case irregular:
 		n.many = name[:cut] + plural
-	case pluralEnd.MatchString(head) && !falsePlural.MatchString(head), slices.Contains(pluralsWithoutS, head):
-		n.isPlural, n.many = true, name
 	case sibilantEnd.MatchString(head):
 		n.many = name + "es"
 	case consonantY.MatchString(head):
@@ -73,11 +98,26 @@ func newNoun(class string) noun {
 	return n
 }
 
+// singular returns a word in lower case as it is, unless it is a plural.
+func singular(word string) string {
+	for one, many := range irregularPlurals {
+		if word == many {
+			return one
+		}
+	}
+	switch {
+	case !pluralEnd.MatchString(word) || falsePlural.MatchString(word):
+		return word
+	case addedES.MatchString(word):
+		return word[:len(word)-2]
+	case addedIES.MatchString(word):
+		return word[:len(word)-3] + "y"
+	}
+	return word[:len(word)-1]
+}
+
 // indefinite returns the noun with its article: "an apple", "a pair of skis".
 func (n noun) indefinite() string {
-	if n.one == n.many && n.isPlural {
-		return "any " + n.many
-	}
 	if vowelSound.MatchString(n.one) && !falseVowel.MatchString(n.one) {
 		return "an " + n.one
 	}

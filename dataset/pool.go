@@ -13,8 +13,8 @@ import (
 type pool struct {
 	spec    *source.Spec // nil if the sources have no weights
 	asked   bool         // its rows come from queries, not templates
-	entries []*entry
-	supply  float64 // about how many rows it gives if no number is asked for
+	entries []*entry     // of templates, even those that are not usable, so that a seed's order does not depend on them
+	supply  float64      // about how many rows it gives if no number is asked for
 }
 
 func (p *pool) weight() float64 {
@@ -35,11 +35,9 @@ func (b *builder) pools(entries []*entry) []*pool {
 	for _, e := range entries {
 		b.gatherQueries(e)
 		b.manifest.Records.Read += e.records()
-		if b.guard.bars {
-			if reason := b.guard.barred(append(b.guard.leaders(e.ids), nameKey(e.Name))...); reason != "" {
-				b.leaveOut(reason, e.records())
-				continue
-			}
+		if reason := b.guard.fateByName(e.Name, e.ids).barred(); reason != "" {
+			b.leaveOut(reason, e.records())
+			continue
 		}
 		want, rows := pool{asked: len(e.queries) > 0}, float64(b.usualRows)
 		if weighted {
@@ -50,7 +48,7 @@ func (b *builder) pools(entries []*entry) []*pool {
 		} else if !e.usable {
 			rows = 0
 		}
-		if rows == 0 {
+		if want.asked && rows == 0 {
 			continue
 		}
 		at := slices.IndexFunc(pools, func(p *pool) bool { return p.spec == want.spec && p.asked == want.asked })
@@ -59,11 +57,8 @@ func (b *builder) pools(entries []*entry) []*pool {
 		}
 		pools[at].entries, pools[at].supply = append(pools[at].entries, e), pools[at].supply+rows
 	}
-	for i := range b.Sources {
-		spec := &b.Sources[i]
-		if len(pools) > 0 && !spec.LendsOnly && !b.serves(spec, pools, entries) {
-			b.logf("Note: %s has nothing for %s data.", spec.Path, b.name)
-		}
+	if pools = slices.DeleteFunc(pools, func(p *pool) bool { return p.supply == 0 }); len(pools) > 0 {
+		b.noteIdle(entries)
 	}
 	slices.SortStableFunc(pools, func(x, y *pool) int {
 		return cmp.Or(cmp.Compare(x.supply/x.weight(), y.supply/y.weight()), compareBools(y.asked, x.asked))
@@ -71,11 +66,22 @@ func (b *builder) pools(entries []*entry) []*pool {
 	return pools
 }
 
-// serves reports whether a source gives a pool an entry, or the writer a caption.
-func (b *builder) serves(spec *source.Spec, pools []*pool, entries []*entry) bool {
-	isOwn := func(e *entry) bool { return e.spec == spec }
-	return slices.ContainsFunc(pools, func(p *pool) bool { return slices.ContainsFunc(p.entries, isOwn) }) ||
-		b.Writer != nil && slices.ContainsFunc(entries, func(e *entry) bool { return isOwn(e) && len(e.Captions) > 0 })
+// noteIdle names the sources and models that have nothing to do.
+func (b *builder) noteIdle(entries []*entry) {
+	for i := range b.Sources {
+		spec := &b.Sources[i]
+		if !spec.LendsOnly && !slices.ContainsFunc(entries, func(e *entry) bool {
+			return e.spec == spec && (e.usable || len(e.queries) > 0 || b.Writer != nil && len(e.Captions) > 0)
+		}) {
+			b.logf("Note: %s has nothing for %s data.", spec.Path, b.name)
+		}
+	}
+	if b.Writer != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return e.usable && len(e.queries) == 0 }) {
+		b.logf("Note: the writer has nothing to do. It needs a source such as coco or lvis, with a weight above 0.")
+	}
+	if b.Checker != nil && !slices.ContainsFunc(entries, func(e *entry) bool { return slices.ContainsFunc(e.queries, query.isCheckable) }) {
+		b.logf("Note: the checker has nothing to do. It needs questions with short answers, as in gqa, vaw, vg or vqav2.")
+	}
 }
 
 func compareBools(a, b bool) int {

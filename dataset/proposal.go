@@ -60,7 +60,7 @@ func BuildProposal(ctx context.Context, options ProposalOptions) (*Dataset, erro
 		describe: func(m *Manifest) {
 			m.RegionSize, m.BoxStep = cmp.Or(options.RegionSize, DefaultRegionSize), options.BoxStep
 		},
-		lacking: lacksObjects + ", and conversations need boxes from another source or a locator",
+		lacking: lacksObjects + "; conversations need boxes from another source or a locator",
 		usable:  func(_ *source.Image, v *view) bool { return v.hasTopics() },
 		plan:    planProposal,
 		takes:   []source.QueryKind{source.Asks, source.Refers},

@@ -11,8 +11,11 @@ import (
 	"github.com/fovea-vlm/fovea/internal/progress"
 )
 
-// Untargeted is the reason for a question whose objects are not all annotated.
-const Untargeted source.Reason = "no annotated object"
+// The reasons for a query whose objects are not all annotated, or have no masks for seg data.
+const (
+	Untargeted source.Reason = "no annotated object"
+	Unoutlined source.Reason = "no outline"
+)
 
 const (
 	mostQueries  = 8   // of an image, when there are more than the rows need
@@ -26,6 +29,11 @@ type query struct {
 	described bool   // its one target is named by its use
 	clue      string // to its first target, in place of the one from geometry
 	twin      bool   // it was written about another image
+}
+
+// isUnplaced reports whether nothing says what in the image it is about.
+func (q query) isUnplaced() bool {
+	return len(q.Targets) == 0 && len(q.Missing) == 0 && q.Region == nil
 }
 
 // randomOn returns the random numbers for a query's rows.
@@ -45,18 +53,24 @@ func (b *builder) gatherQueries(e *entry) {
 	}
 }
 
-// dropUntargeted finds the objects of questions that name none, drops those still without, and returns how many are left.
+// dropUntargeted finds the objects of questions that name none, drops the queries that cannot be taught, and returns how many are left.
 func (b *builder) dropUntargeted(e *entry) int {
-	before := len(e.queries)
 	for i, q := range e.queries {
-		if q.Kind == source.Asks && len(q.Targets) == 0 && len(q.Missing) == 0 && q.Region == nil {
+		if q.Kind == source.Asks && q.isUnplaced() {
 			e.queries[i].Targets = b.lexicon.targets(q.Text, e.Image)
 		}
 	}
 	e.queries = slices.DeleteFunc(e.queries, func(q query) bool {
-		return len(q.Targets) == 0 && len(q.Missing) == 0 && q.Region == nil && (b.Locator == nil || q.Answer == "")
+		switch {
+		case q.isUnplaced() && (b.Locator == nil || q.Answer == ""):
+			b.leaveOut(Untargeted, 1)
+		case b.outlined && (len(q.Targets) == 0 || slices.ContainsFunc(q.Targets, func(i int) bool { return !hasOutline(e.Instances[i]) })):
+			b.leaveOut(Unoutlined, 1)
+		default:
+			return false
+		}
+		return true
 	})
-	b.leaveOut(Untargeted, before-len(e.queries))
 	return len(e.queries)
 }
 
@@ -173,10 +187,20 @@ func (b *builder) narrowed(p *photo, q query) (narrow *photo, all bool) {
 		} else if slices.Contains(classes, instance.Class) {
 			all = false
 			continue
+		} else if !p.Exhaustive[instance.Class] && slices.ContainsFunc(q.Targets, func(target int) bool { return b.mayBePartOf(instance, p.Instances[target]) }) {
+			continue
 		}
 		image.Instances = append(image.Instances, instance)
 	}
 	narrow = new(*p)
 	narrow.Image, narrow.view, narrow.masks = &image, look(&image, b.encoderSize), nil
 	return narrow, all
+}
+
+// partShare is how much of a part lies within its whole, at least.
+const partShare = 0.8
+
+// mayBePartOf spots what an open vocabulary boxes besides an object, and is no clue to it: a man's shirt, or the trees that a tree is among.
+func (b *builder) mayBePartOf(other, target source.Instance) bool {
+	return other.Box.Intersect(target.Box).Area() >= partShare*other.Box.Area() || b.nouns[other.Class].many == b.nouns[target.Class].many
 }

@@ -14,13 +14,13 @@ import (
 )
 
 var (
-	article = regexp.MustCompile(`(?i)^(?:the|an?)\s+`)
+	article = regexp.MustCompile(`(?i)^(?:the|an?|this|these|some|his|her|its|their)\s+`)
 	clause  = regexp.MustCompile(`(?i)\b(?:is|are|has|have)\b`)
 )
 
 // bare returns a phrase as it reads after "the".
 func bare(phrase string) string {
-	return article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), "")
+	return lowerFirst(article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), ""))
 }
 
 // proposalQuery returns where to look for a query's objects, and their boxes there if no other instance could be meant.
@@ -34,7 +34,14 @@ func (b *builder) proposalQuery(p *photo, q query) (examples []Example) {
 		if q.Region.Area() == 0 || (q.Kind == source.Refers && clause.MatchString(q.Text)) { // a statement names nothing
 			return nil
 		}
-		messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(p.whole(), *q.Region)}
+		region := *q.Region
+		if q.Kind == source.Refers { // its box is tight, and the same prompt must always lead to a window
+			x, y := region.Center()
+			if region, _ = (grid{p.whole(), b.regionSize}).region(region, nil, x, y); region == p.whole() {
+				return nil
+			}
+		}
+		messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(p.whole(), region)}
 		return []Example{{Kind: Region, Messages: messages, Objects: []Object{{Name: cmp.Or(search.Object, "region"), Box: q.Region}}}}
 	}
 	narrow, all := b.narrowed(p, q)

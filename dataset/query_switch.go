@@ -116,9 +116,19 @@ func (b *builder) addTwinQueries(photos []*photo) {
 	if len(takers) == 0 {
 		return
 	}
+	type asking struct {
+		of   *photo
+		text string
+	}
+	asked := map[asking]bool{}
 	for _, p := range photos {
 		for _, q := range p.queries {
-			if q.twin || b.read(p, q).kind != Positive {
+			asked[asking{p, q.Text}] = true
+		}
+	}
+	for _, p := range photos {
+		for _, q := range p.queries {
+			if q.twin || b.read(p, q).kind != Positive || b.lexicon.isLoose(q.Text, p.Image) {
 				continue
 			}
 			named := slices.DeleteFunc(b.lexicon.classesIn(q.Text, p.Image), func(class string) bool { return !slices.Contains(p.targetClasses(q), class) })
@@ -131,10 +141,10 @@ func (b *builder) addTwinQueries(photos []*photo) {
 						return false
 					}
 				}
-				if twin.Text = q.Text; len(twin.Missing) == 0 || slices.ContainsFunc(other.queries, func(asked query) bool { return asked.Text == q.Text }) {
+				if twin.Text = q.Text; len(twin.Missing) == 0 || asked[asking{other, q.Text}] {
 					return false
 				}
-				other.queries = append(slices.Clip(other.queries), twin)
+				other.queries, asked[asking{other, q.Text}] = append(other.queries, twin), true
 				return true
 			})
 		}

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -11,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/jsonfile"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
@@ -173,4 +175,136 @@ func TestMixedRealSourcesGiveTheSameRowsOnAnyNumberOfCores(t *testing.T) {
 			t.Errorf("%s: got %+v", name, first.Manifest.Records)
 		}
 	}
+}
+
+// inGenome replaces the options' sources by Visual Genome's files. Photos 0 and 1 have the objects, each a name and a box.
+func inGenome(t *testing.T, options *Options, rest string, objects ...[]source.Instance) {
+	t.Helper()
+	var lines string
+	for photo, instances := range objects {
+		for i, o := range instances {
+			lines += fmt.Sprintf(`{"image_id": %d, "objects": [{"object_id": %d, "name": %q, "x": %v, "y": %v, "w": %v, "h": %v}]}`+"\n",
+				photo, i, o.Class, o.Box.X0, o.Box.Y0, o.Box.Width(), o.Box.Height())
+		}
+	}
+	options.Sources = nil
+	writeFile(t, filepath.Join(options.Images, "image_data.json"), []byte(`[{"image_id": 0, "width": 200, "height": 100}, {"image_id": 1, "width": 200, "height": 100}]`))
+	addSource(t, options, "vg", lines+rest)
+}
+
+func TestQuestionsInAnOpenVocabulary(t *testing.T) {
+	options := kitchen(t)
+	inGenome(t, &options.Options, `{"image_id": 0, "qas": [{"question": "What color is the old man's hat?", "answer": "Red."}]}`,
+		[]source.Instance{
+			instance("man", 10, 10, 45, 45), instance("man", 11, 11, 45, 45), instance("shirt", 15, 15, 35, 35),
+			instance("color", 100, 10, 5, 5), instance("car", 120, 10, 60, 80),
+		},
+		[]source.Instance{instance("old man", 10, 10, 60, 80)})
+	rows := readBoth(t, build(t, options))
+	if len(rows) != 1 || rows[0].Kind != Positive || len(rows[0].Objects) != 1 || rows[0].Objects[0].Name != "man" {
+		t.Errorf("got %+v, want an answer about one man", rows)
+	}
+	rows = readBoth(t, testkit.Must(BuildProposal(t.Context(), ProposalOptions{Options: options.Options})))
+	if len(rows) != 1 || !asks("to the left of the car")(rows[0]) {
+		t.Errorf("got %+v, want a clue by the car and not by his shirt", rows)
+	}
+}
+
+func TestAPhraseLeadsToAWindowAndToNoMask(t *testing.T) {
+	options := kitchen(t).Options
+	inGenome(t, &options, `{"image_id": 0, "regions": [{"phrase": "His Red hat.", "x": 10, "y": 10, "width": 8, "height": 8}]}`)
+	got := transcript(t, testkit.Must(BuildProposal(t.Context(), ProposalOptions{Options: options})))
+	if len(got) != 1 || !strings.HasSuffix(got[0], "based on the red hat? | [0.000, 0.400, 0.000, 0.400]") {
+		t.Errorf("got %q", got)
+	}
+	_, err := BuildSeg(t.Context(), SegOptions{Options: options})
+	testkit.Mentions(t, err, "1 no outline")
+}
+
+func TestAttributesThatDoNotFitAreNotAsked(t *testing.T) {
+	options := kitchen(t)
+	withAttributes(t, &options.Options,
+		`"object_name": "young man", "positive_attributes": ["white", "sitting"]`, `"object_name": "lamp", "positive_attributes": ["standing"]`,
+		`"object_name": "chair", "positive_attributes": ["red"]`, `"object_name": "chairs", "positive_attributes": ["blue"]`)
+	for options.Seed = range 8 {
+		if rows := readBoth(t, build(t, options)); len(rows) != 1 || rows[0].Messages[1].Text() != "The young man is sitting." {
+			t.Fatalf("got %+v", rows)
+		}
+	}
+}
+
+func TestALooseNameHasNoTwin(t *testing.T) {
+	options := annotate(t, []source.Instance{instance("bicycle", 10, 10, 60, 60)}, []source.Instance{instance("motorcycle", 10, 10, 60, 60)})
+	options.Sources[0].LendsOnly = true
+	addSource(t, &options.Options, "llava", talk("0.png", "Whose bike is it?", "Mine.")+talk("1.png", "Whose motorcycle is it?", "Yours."))
+	want := []string{
+		"0.png absent: Whose motorcycle is it? | missing motorcycle. The motorcycle is most likely to appear next to the bicycle.",
+		"0.png positive: Whose bike is it? | Mine.", "1.png positive: Whose motorcycle is it? | Yours.",
+	}
+	if diff := cmp.Diff(want, transcript(t, build(t, options))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTwinsTakeLinearMemory(t *testing.T) {
+	allocated := func(questions int) float64 {
+		options := kitchen(t)
+		options.Sources[0].LendsOnly = true
+		var records strings.Builder
+		for n := range questions {
+			records.WriteString(talk("0.png", fmt.Sprintf("Is the man %d?", n), "No.") + talk("1.png", fmt.Sprintf("Is the hot dog %d?", n), "No."))
+		}
+		addSource(t, &options.Options, "llava", records.String())
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		build(t, options)
+		runtime.ReadMemStats(&after)
+		return float64(after.TotalAlloc - before.TotalAlloc)
+	}
+	if growth := allocated(2000) / allocated(500); growth > 6 {
+		t.Errorf("four times the questions take %.1f times the memory", growth)
+	}
+}
+
+func TestBoxesAreLentToTheSamePictureOnly(t *testing.T) {
+	const question = "What is the woman doing?"
+	lend := func(lender, borrower string, arrange func(options *Options)) []string {
+		options := kitchen(t)
+		options.Sources = nil
+		for _, name := range []string{"sub/0.png", "000000000009.png", "000000000009_2.png"} {
+			writeFile(t, filepath.Join(options.Images, name), blankPNG(t, len(name)))
+		}
+		addSource(t, &options.Options, "coco", fmt.Sprintf(`{"images": [{"id": 0, "file_name": %q, "width": 200, "height": 100}],
+			"annotations": [%s], "categories": [{"id": 1, "name": "person"}]}`, lender, annotationOf(0, 1, instance("", 10, 10, 50, 80)))).LendsOnly = true
+		addSource(t, &options.Options, "llava", talk(lender, "Who is the man?", "Tom.")+talk(borrower, question, "Cooking."))
+		arrange(&options.Options)
+		return transcript(t, build(t, options))
+	}
+	if got := lend("0.png", `sub\0.png`, func(o *Options) { o.Sources[0].Images = filepath.Join(o.Images, "sub") }); len(got) != 1 || !strings.Contains(got[0], question) {
+		t.Errorf("one file under two names gave %q", got)
+	}
+	if got := lend("000000000009.png", "000000000009_2.png", func(*Options) {}); len(got) != 1 || strings.Contains(got[0], question) {
+		t.Errorf("a crop's question went to its parent: %q", got)
+	}
+	if got := lend("000000000009.png", "0.png", func(o *Options) { o.Sources[0].Images = t.TempDir() }); len(got) != 1 {
+		t.Errorf("a lender with no images gave %q", got)
+	}
+}
+
+func TestLabelMapsProveNothingAbsent(t *testing.T) {
+	options := Options{Sources: realSources(t, "ade20k=@ade20k", "coco-stuff=@coco_stuff/annotations")}
+	if absent := only(readBoth(t, testkit.Must(buildNamed(t, "seg", options, 24))), isAbsent); len(absent) > 0 {
+		t.Errorf("got %+v", absent)
+	}
+}
+
+func TestIdleModelsAndSourcesAreNamed(t *testing.T) {
+	var log strings.Builder
+	options, idle := kitchen(t), &Model[infer.Generator]{Runner: &scripted{}}
+	options.Sources[0].LendsOnly, options.Log, options.Writer, options.Checker = true, &log, idle, idle
+	_, err := BuildSwitch(t.Context(), options)
+	testkit.Mentions(t, err, "every source has weight=0")
+	addSource(t, &options.Options, "llava", talk("0.png", "Who is the man?", "Tom."))
+	build(t, options)
+	testkit.Mentions(t, errors.New(log.String()), "the writer has nothing to do", "the checker has nothing to do")
 }

@@ -19,16 +19,26 @@ func crowd(i source.Instance) source.Instance {
 
 func TestNouns(t *testing.T) {
 	for class, want := range map[string]string{
-		"apple":         "Is the apple, an apple, apples",
-		"person":        "Is the person, a person, people",
-		"skis":          "Are the skis, a pair of skis, pairs of skis",
-		"broccoli":      "Is the broccoli, a piece of broccoli, pieces of broccoli",
-		"wine glass":    "Is the wine glass, a wine glass, wine glasses",
-		"kitchen_knife": "Is the kitchen knife, a kitchen knife, kitchen knives",
-		"unicycle":      "Is the unicycle, a unicycle, unicycles",
-		"umbrella":      "Is the umbrella, an umbrella, umbrellas",
-		"puppy":         "Is the puppy, a puppy, puppies",
-		"St. Bernard,":  "Is the St Bernard, a St Bernard, St Bernards",
+		"apple":                        "Is the apple, an apple, apples",
+		"person":                       "Is the person, a person, people",
+		"skis":                         "Are the skis, a pair of skis, pairs of skis",
+		"broccoli":                     "Is the broccoli, a piece of broccoli, pieces of broccoli",
+		"wine glass":                   "Is the wine glass, a wine glass, wine glasses",
+		"kitchen_knife":                "Is the kitchen knife, a kitchen knife, kitchen knives",
+		"unicycle":                     "Is the unicycle, a unicycle, unicycles",
+		"umbrella":                     "Is the umbrella, an umbrella, umbrellas",
+		"puppy":                        "Is the puppy, a puppy, puppies",
+		"spectacles":                   "Are the spectacles, a pair of spectacles, pairs of spectacles",
+		"peanut_butter":                "Is the peanut butter, a portion of peanut butter, portions of peanut butter",
+		"grass":                        "Is the grass, a patch of grass, patches of grass",
+		"cars":                         "Are the cars, a car, cars",
+		"boxes":                        "Are the boxes, a box, boxes",
+		"red cherries":                 "Are the red cherries, a red cherry, red cherries",
+		"neckties":                     "Are the neckties, a necktie, neckties",
+		"people":                       "Are the people, a person, people",
+		"chest_of_drawers_(furniture)": "Is the chest of drawers (furniture), a chest of drawers (furniture), chests of drawers (furniture)",
+		"tvmonitor":                    "Is the tv monitor, a tv monitor, tv monitors",
+		"St. Bernard,":                 "Is the St Bernard, a St Bernard, St Bernards",
 	} {
 		if got := sentence("{is} the {x}, {a x}, {xs}", newNoun(class), noun{}); got != want {
 			t.Errorf("got %q, want %q", got, want)

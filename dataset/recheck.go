@@ -23,13 +23,14 @@ const (
 	shortAnswerTokens  = 12
 )
 
+func (q query) isCheckable() bool { return len(q.Accepted) > 0 && len(q.Targets) > 0 }
+
 // recheck keeps a question only if the checker gets it right, and then wrong once its objects are erased.
 // Questions with no short answer cannot be marked, and stay.
 func (b *builder) recheck(ctx context.Context, photos []*photo) error {
 	if b.Checker == nil {
 		return nil
 	}
-	isFor := func(q query) bool { return len(q.Accepted) > 0 && len(q.Targets) > 0 }
 	masks := map[*photo]map[int]*Mask{} // drawn first, since a bad outline is the whole job's problem
 	for _, p := range photos {
 		masks[p] = map[int]*Mask{}
@@ -39,7 +40,7 @@ func (b *builder) recheck(ctx context.Context, photos []*photo) error {
 			}
 		}
 	}
-	return b.sift(ctx, photos, isFor, func(ctx context.Context, p *photo, pixels *image.NRGBA, q *query) (source.Reason, error) {
+	return b.sift(ctx, photos, query.isCheckable, func(ctx context.Context, p *photo, pixels *image.NRGBA, q *query) (source.Reason, error) {
 		if right, err := b.answersRight(ctx, pixels, *q); !right {
 			return AnsweredWrong, err
 		}

@@ -51,7 +51,7 @@ func BuildSeg(ctx context.Context, options SegOptions) (*Dataset, error) {
 			return slices.ContainsFunc(image.Instances, hasOutline) && (v.hasTopics() || len(v.areas()) > 0)
 		},
 		plan:  planSeg,
-		takes: []source.QueryKind{source.Refers, source.Reasons},
+		takes: []source.QueryKind{source.Refers, source.Reasons}, outlined: true,
 		teach: (*builder).segQuery, rowsPerQuery: 1,
 	}.run(ctx, options.Options)
 }
@@ -103,9 +103,10 @@ func (p segPlanner) planSegments(photos []*photo, rows int) int {
 		shown = append(shown, p.segments[photo]...)
 	}
 	most := min(rows, segmentsPerImage*len(photos))
+	// A label map proves nothing absent: a pixel has one class, so its "building" may be a house, with doors.
 	planned += deal(shuffled(p.rng, photos), min(portion(most, absentSegmentShare), rows-planned), func(photo *photo) bool {
 		for range min(len(shown), twinSearch) {
-			if class := pick(p.rng, shown); photo.kind(class) == Absent && p.hasRoomFor(photo, class) {
+			if class := pick(p.rng, shown); photo.hasTopics() && photo.kind(class) == Absent && p.hasRoomFor(photo, class) {
 				p.segments[photo] = append(p.segments[photo], class)
 				return true
 			}

@@ -8,32 +8,35 @@ import (
 )
 
 const (
-	lacksObjects = "no usable image has an object that is plainly visible or tiny; boxes must be in pixels"
+	lacksObjects = "no usable image has an object that is plainly visible or tiny; boxes must be in pixels, and label maps serve only seg data"
 	topUp        = 256 // images to check at a time, while one split is still short
 )
 
 // fillTemplates checks and splits as many images as the rows need, and plans their rows.
 func (b *builder) fillTemplates(ctx context.Context, entries []*entry) (int, error) {
 	count, perImage := len(entries), b.rowsPerImage
-	if !slices.ContainsFunc(entries, func(e *entry) bool { return slices.ContainsFunc(e.Instances, isCountable) }) {
+	if !slices.ContainsFunc(entries, func(e *entry) bool { return e.usable && slices.ContainsFunc(e.Instances, isCountable) }) {
 		perImage = segmentsPerImage - 1
 	}
 	if b.rows > 0 {
 		count = min(count, max(b.rows/perImage, min(b.rows, len(splits))))
 	}
-	if err := b.choosePhotos(ctx, b.orderCandidates(entries, count), count); err != nil || len(b.photos) == 0 {
+	entries = b.orderCandidates(entries, count)
+	if err := b.choosePhotos(ctx, entries, min(count, len(entries))); err != nil || len(b.photos) == 0 {
 		return 0, err
 	}
 	return b.plan(b), nil
 }
 
-// orderCandidates shuffles the entries. Images with tiny objects are scarce, so up to half of the first count places go to them.
+// orderCandidates shuffles the usable entries. Images with tiny objects are scarce, so up to half of the first count places go to them.
 func (b *builder) orderCandidates(entries []*entry, count int) []*entry {
 	var first, rest []*entry
 	for _, e := range shuffled(b.rng, entries) {
-		if len(first) < (count+1)/2 && e.showsTiny {
+		switch {
+		case !e.usable:
+		case len(first) < (count+1)/2 && e.showsTiny:
 			first = append(first, e)
-		} else {
+		default:
 			rest = append(rest, e)
 		}
 	}

@@ -27,7 +27,7 @@ const (
 func (b *builder) fillWritten(ctx context.Context, entries []*entry) (int, error) {
 	entries = slices.DeleteFunc(shuffled(b.rng, entries), func(e *entry) bool {
 		v := look(e.Image, b.encoderSize)
-		return len(v.classes(Positive)) == 0 || len(v.classes(Positive))+len(v.classes(Tiny)) < 2
+		return !e.usable || len(v.classes(Positive)) == 0 || len(v.classes(Positive))+len(v.classes(Tiny)) < 2
 	})
 	made, err := b.fillFromQueries(ctx, "Writing questions", entries[:min(len(entries), b.rows)], writtenPerImage, func(photos []*photo) error {
 		failures := make([][]error, len(photos))

@@ -127,7 +127,7 @@ type descriptionReply struct {
 func (r *descriptionReply) clear() { r.Description = "" }
 
 func (r *descriptionReply) check(s *script) error {
-	r.Description = lowerFirst(bare(r.Description))
+	r.Description = bare(r.Description)
 	named, err := s.namedIn("description", r.Description, 16)
 	if err == nil && slices.Contains(named, r.class) {
 		return fmt.Errorf("the description names the %s", s.nouns[r.class].name)

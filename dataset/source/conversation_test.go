@@ -107,6 +107,12 @@ func TestParquetLayouts(t *testing.T) {
 	testkit.Mentions(t, err, "captions.parquet", "its columns are caption, id, images")
 }
 
+func TestAnEmptyFileIsRefused(t *testing.T) {
+	for _, text := range []string{"", "\ufeff \r\n"} {
+		wantRefusal(t, specFor(t, "llava", text), "the file is empty")
+	}
+}
+
 func TestRecordLayouts(t *testing.T) {
 	for text, want := range map[string][]string{
 		`{"a": 1}`:                                          {"line 1"},
@@ -114,7 +120,7 @@ func TestRecordLayouts(t *testing.T) {
 		"{ \"a\": 1,\n  \"b\": 2 }\n{}\n":                   {"record 1", "record 2"},
 		"{\"a\": \"" + strings.Repeat("x", 1<<17) + "\"\n}": {"record 1"},
 		"{\"a\": [\n{\"a\": 1}\n":                           {"line 1", "line 2"},
-		"\n":                                                nil,
+		"[]":                                                nil,
 	} {
 		var got []string
 		err := (&input{ctx: t.Context()}).records(specFor(t, "", text).Path, func(origin Origin, _ []byte) error {

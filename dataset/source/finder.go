@@ -74,7 +74,11 @@ func (f *Finder) Find(file ImageFile) (string, *Problem) {
 			return "", Origin{}.Reject(AmbiguousImage, "%s could mean %s", file.Name, strings.Join(paths, " or "))
 		}
 	}
-	return "", Origin{}.Reject(MissingImage, "%s: %v", filepath.Join(root, name), fs.ErrNotExist)
+	problem := Origin{}.Reject(MissingImage, "%s: %v", filepath.Join(root, name), fs.ErrNotExist)
+	if file.Root == "" {
+		problem.Detail += ", and no images folder was given"
+	}
+	return "", problem
 }
 
 // cocoNames lists where COCO's releases keep a photo.

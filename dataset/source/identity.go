@@ -14,7 +14,8 @@ func COCOID(number string) string { return "coco:" + strings.TrimLeft(number, "0
 func GenomeID(number string) string { return "vg:" + number }
 
 var (
-	cocoName   = regexp.MustCompile(`(?i)^(?:COCO_[a-z]+\d{4}_)?(000000\d{6})(?:_\d+)?(?:\.[a-z]+)?$`)
+	// refCOCO adds a suffix to the names of 2014. On a bare number, one marks another picture, such as a crop.
+	cocoName   = regexp.MustCompile(`(?i)^(?:(000000\d{6})|COCO_[a-z]+\d{4}_(000000\d{6})(?:_\d+)?)(?:\.[a-z]+)?$`)
 	genomeName = regexp.MustCompile(`(?i)(?:^|/)(?:VG_100K(?:_2)?|gqa/images)/(n?\d+)\.[a-z]+$`)
 )
 
@@ -24,7 +25,7 @@ func cocoNumber(name string) string {
 		return ""
 	}
 	if match := cocoName.FindStringSubmatch(path.Base(slashed(name))); match != nil {
-		return match[1]
+		return match[1] + match[2]
 	}
 	return ""
 }
@@ -45,7 +46,7 @@ func NameID(name string) string {
 
 // AllIDs returns every id that the image is known by.
 func (i *Image) AllIDs() []string {
-	if named := NameID(i.Name); named != "" && !slices.Contains(i.IDs, named) {
+	if named := NameID(path.Join(i.Root, i.Name)); named != "" && !slices.Contains(i.IDs, named) {
 		return append(slices.Clip(i.IDs), named)
 	}
 	return i.IDs

@@ -95,11 +95,13 @@ func eachItem(dec *jsontext.Decoder, opening jsontext.Token, visit func() error)
 	return err
 }
 
+var errEmpty = errors.New("the file is empty")
+
 // open reads the token that must start the next value.
 func open(dec *jsontext.Decoder, opening jsontext.Token) error {
 	token, err := dec.ReadToken()
 	if errors.Is(err, io.EOF) {
-		return errors.New("the file is empty")
+		return errEmpty
 	}
 	if err == nil && token.Kind() != opening.Kind() {
 		return fmt.Errorf("expected %q near byte %d, found %q", opening, dec.InputOffset(), token)

@@ -62,5 +62,5 @@ func TestBadMUSERecords(t *testing.T) {
 	} {
 		wantOneProblem(t, edited(test.old, test.replacement), test.sound, "record 1", test.want)
 	}
-	wantRefusal(t, specFor(t, "muse", ""), "no records")
+	wantRefusal(t, specFor(t, "muse", "[]"), "no records")
 }

@@ -47,19 +47,25 @@ func (in *input) records(path string, visit func(origin Origin, data []byte) err
 	return readJSON(in.ctx, path, func(text io.Reader) error {
 		var start bytes.Buffer
 		each := chooseLayout(text, &start)
+		if each == nil {
+			return errEmpty
+		}
 		return each(io.MultiReader(&start, text), func(record string, data []byte) error {
 			return visit(Origin{File: path, Record: record}, data)
 		})
 	})
 }
 
-// chooseLayout tells a file's layout by its first value. What it reads of text is copied to seen.
+// chooseLayout tells a file's layout by its first value, or returns nil if it has none. What it reads of text is copied to seen.
 func chooseLayout(text io.Reader, seen *bytes.Buffer) func(io.Reader, func(record string, data []byte) error) error {
 	dec := lenientDecoder(io.TeeReader(text, seen))
 	if dec.PeekKind() == '[' {
 		return eachElement
 	}
 	first, err := dec.ReadValue() // an error comes up again
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
 	firstLine, _, _ := bytes.Cut(bytes.TrimSpace(seen.Bytes()), []byte("\n"))
 	if bytes.ContainsRune(first, '\n') || string(bytes.TrimSpace(firstLine)) == "{" || isTooDeep(err) {
 		return eachIndented
