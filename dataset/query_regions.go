@@ -25,7 +25,14 @@ func (b *builder) proposalQuery(p *photo, q query) (examples []Example) {
 		if q.Region.Area() == 0 || (q.Kind == source.Refers && clause.MatchString(q.Text)) { // a statement names nothing
 			return nil
 		}
-		messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(p.whole(), *q.Region)}
+		region := *q.Region
+		if q.Kind == source.Refers { // its box is tight, and the same prompt must always lead to a window
+			x, y := region.Center()
+			if region, _ = (grid{p.whole(), b.regionSize}).region(region, nil, x, y); region == p.whole() {
+				return nil
+			}
+		}
+		messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(p.whole(), region)}
 		return []Example{{Kind: Region, Messages: messages, Objects: []Object{{Name: cmp.Or(search.Object, "region"), Box: q.Region}}}}
 	}
 	narrow, all := b.narrowed(p, q)
