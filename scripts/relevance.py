@@ -11,7 +11,7 @@ from statistics import mean, median
 
 from PIL import Image
 
-from scripts.peer.smolvlm import read_rows
+from scripts.peer.inputs import read_rows
 
 Box = list[float]
 

@@ -90,8 +90,8 @@ class Reasoner:
 
     def __init__(self, chat: Chat, image: Image.Image, question: str, options: Options, seed: int = 0) -> None:
         self.chat, self.options = chat, options
-        self.generator = torch.Generator().manual_seed(seed)
-        self.temperature_weights = torch.ones(len(TEMPERATURES))
+        self.generator = torch.Generator(chat.model.device).manual_seed(seed)
+        self.temperature_weights = torch.ones(len(TEMPERATURES), device=chat.model.device)
         self.chain: list[int] = []
 
         layers = options.layers or range(chat.model.config.get_text_config().num_hidden_layers)[-4:]
@@ -144,7 +144,7 @@ class Reasoner:
         context, live = view.context.fork(len(samples)), samples
         while True:
             logits = self.chat.logits(context.last_hidden)
-            temperatures = torch.tensor([[sample.temperature] for sample in live])
+            temperatures = logits.new_tensor([[sample.temperature] for sample in live])
             drawn = torch.multinomial((logits / temperatures).softmax(-1), 1, generator=self.generator)
             logprobs, going = logits.log_softmax(-1), []
             for row, sample in enumerate(live):
@@ -159,7 +159,7 @@ class Reasoner:
             if not going:
                 return
             if len(going) < len(live):
-                context.cache.batch_select_indices(torch.tensor(going))
+                context.cache.batch_select_indices(torch.tensor(going, device=logits.device))
                 live = [live[row] for row in going]
             context.feed([sample.tokens[-1:] for sample in live])
 

@@ -23,6 +23,9 @@ class Chat:
     def decode(self, tokens: list[int]) -> str:
         return str(self.processor.tokenizer.decode(tokens, skip_special_tokens=True))
 
+    def inputs(self, prompt: str, image: Image.Image) -> Any:
+        return self.processor(text=prompt, images=[image], return_tensors="pt").to(self.model.device)
+
     def logits(self, hidden: Tensor) -> Tensor:
         return self.model.get_output_embeddings()(hidden).float()
 
@@ -76,7 +79,7 @@ class Context:
     def __init__(self, chat: Chat, inputs: Any, length: int | None = None) -> None:
         head = {name: value[:, :length] if name in TOKEN_INPUTS else value for name, value in inputs.items()}
         output = chat.model.model(**head, use_cache=True)
-        self.decoder, self.cache = chat.model.get_decoder(), output.cache
+        self.decoder, self.cache = chat.model.get_decoder(), output.past_key_values
         self.last_hidden = output.last_hidden_state[:, -1]
         # Under M-RoPE an image takes fewer positions than tokens.
         deltas = getattr(chat.model.model, "rope_deltas", None)
@@ -90,9 +93,12 @@ class Context:
         return forked
 
     def feed(self, tokens: list[list[int]], **options: Any) -> Any:
-        ids = torch.tensor(tokens)
-        positions = torch.arange(ids.shape[1])[None] + self.cache.get_seq_length() + self.position_offset
-        output = self.decoder(input_ids=ids, position_ids=positions, cache=self.cache, use_cache=True, **options)
+        ids = torch.tensor(tokens, device=self.last_hidden.device)
+        start = self.cache.get_seq_length() + self.position_offset
+        positions = torch.arange(start, start + ids.shape[1], device=ids.device)[None]
+        # transformers has renamed past_key_values to cache, which a GPU host's older one would silently ignore.
+        options |= {"past_key_values": self.cache, "use_cache": True}
+        output = self.decoder(input_ids=ids, position_ids=positions, **options)
         self.last_hidden = output.last_hidden_state[:, -1]
         return output
 
@@ -101,7 +107,8 @@ class Context:
         self.decoder.set_attn_implementation("eager")
         attentions = self.feed(tokens, output_attentions=True).attentions
         self.decoder.set_attn_implementation("sdpa")
-        return torch.stack([attentions[layer][..., grid.token_indices] for layer in layers]).double().mean((0, 2))
+        by_layer = torch.stack([attentions[layer][..., grid.token_indices] for layer in layers])
+        return by_layer.double().mean((0, 2)).cpu()
 
 
 class View:
@@ -135,7 +142,7 @@ class Scene:
         self, chat: Chat, image: Image.Image, prompt: str, question: str, description: str, layers: Sequence[int]
     ) -> None:
         self.chat, self.image, self.prompt, self.layers = chat, image, prompt, layers
-        inputs = self.process(image)
+        inputs = chat.inputs(prompt, image)
         self.grid = find_grid(chat.model.config, inputs, image)
 
         # These keep the image as one placeholder, so it is processed once. Rows after it shift by a constant.
@@ -158,14 +165,11 @@ class Scene:
         self.whole = (0, 0, image.width, image.height)
         self.views = {self.whole: View(chat, context)}
 
-    def process(self, image: Image.Image) -> Any:
-        return self.chat.processor(text=self.prompt, images=[image], return_tensors="pt")
-
     def view(self, box: tuple[int, int, int, int], chain: list[int]) -> View:
         """Return the view of a box of pixels, with the whole chain in its cache."""
         if box not in self.views:
             crop = self.image.crop(box).resize(self.image.size, Image.Resampling.BICUBIC)
-            self.views[box] = View(self.chat, Context(self.chat, self.process(crop)))
+            self.views[box] = View(self.chat, Context(self.chat, self.chat.inputs(self.prompt, crop)))
         self.views[box].catch_up(chain)
         return self.views[box]
 

@@ -2,8 +2,8 @@
 
     python -m scripts.peer.dataset INSTANCES IMAGES OUT --rows N
 
-It does what `fovea dataset build switch` does, at its best settings: images are checked on all cores, by libjpeg-turbo's
-1/8-scale decoding. Its planning is simpler, since it draws twins at random and balances no topics.
+It does what `fovea dataset build switch` does, at its best settings: images are checked on all cores, by
+libjpeg-turbo's 1/8-scale decoding. Its planning is simpler, since it draws twins at random and balances no topics.
 """
 
 import argparse

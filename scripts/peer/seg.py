@@ -10,8 +10,8 @@ from torch import nn
 from torch.nn import functional
 from transformers import SamImageProcessorPil, SamModel
 
-from scripts.peer import smolvlm
-from scripts.peer.smolvlm import Row
+from scripts.peer import smolvlm, training
+from scripts.peer.inputs import Row
 
 PREFIX = "fovea.seg."
 
@@ -96,7 +96,7 @@ class Trainer:
         return {"inputs": dict(batch), "labels": smolvlm.label_answers(self.processor, batch), "masks": masks}
 
     def loss(self, batch: Row) -> torch.Tensor:
-        hidden, targets = smolvlm.supervised_states(self.model, batch["labels"], **batch["inputs"])
+        hidden, targets = training.supervised_states(self.model, batch["labels"], **batch["inputs"])
         logits = self.head.with_token(self.model.get_output_embeddings()(hidden), hidden, self.token)
         loss = functional.cross_entropy(logits.float(), targets)
         positions, dense = self.sam.get_image_wide_positional_embeddings(), self.sam.get_prompt_embeddings()[1]
@@ -108,6 +108,6 @@ class Trainer:
             loss = loss + mask_loss(drawn, target, counted) / len(batch["masks"])
         return loss
 
-    def optimizer(self, steps: int, rate: float) -> smolvlm.Optimizer:
+    def optimizer(self, steps: int, rate: float) -> training.Optimizer:
         weights = [weight for weight in [*self.model.parameters(), *self.head.parameters()] if weight.requires_grad]
-        return smolvlm.Optimizer([{"params": weights, "lr": rate, "betas": (0.9, 0.95)}], steps, "linear")
+        return training.Optimizer([{"params": weights, "lr": rate, "betas": (0.9, 0.95)}], steps, "linear")

@@ -18,15 +18,15 @@ from typing import Any
 import torch
 from PIL import Image
 
-from scripts.peer import smolvlm
-from scripts.peer.smolvlm import Row
+from scripts.peer import smolvlm, training
+from scripts.peer.inputs import SMOLVLM, Row, read_rows
 
 
 class Switch:
     def __init__(self, options: argparse.Namespace) -> None:
         model, self.processor = smolvlm.load(options.model, torch.float32)
         self.body = model.model
-        self.model = smolvlm.add_lora(model, options.rank)
+        self.model = training.add_lora(model, smolvlm, options.rank)
         self.folder: Path = options.features
         self.blind: bool = options.blind
         expanded = self.processor(text="<image>", images=[Image.new("RGB", (64, 64))])["input_ids"][0]
@@ -50,14 +50,16 @@ class Switch:
             seen = self.body.connector(torch.cat([self.features(row["images"][0]["path"]) for row in rows]))
             embeds = embeds.masked_scatter((batch["input_ids"] == self.body.image_token_id)[..., None], seen)
         labels = smolvlm.label_answers(self.processor, batch)
-        counts = (labels != smolvlm.IGNORED).sum(1)
+        counts = (labels != training.IGNORED).sum(1)
         inputs: dict[str, Any] = {"inputs_embeds": embeds, "attention_mask": batch["attention_mask"]}
-        return *smolvlm.supervised_logits(self.model, labels, **inputs), counts.cumsum(0) - counts
+        return *training.supervised_logits(self.model, labels, **inputs), counts.cumsum(0) - counts
 
     def train(self, rows: list[Row], options: argparse.Namespace) -> None:
         shuffled = [row for _ in range(options.epochs) for row in random.sample(rows, len(rows))]
         batches = list(batched(shuffled, options.batch_size, strict=False))
-        optimizer = smolvlm.Optimizer(smolvlm.weight_groups(self.model, options.lr, options.projector_lr), len(batches))
+        optimizer = training.Optimizer(
+            training.weight_groups(self.model, options.lr, options.projector_lr), len(batches)
+        )
         self.model.train()
         for step, batch in enumerate(batches, 1):
             logits, targets, _ = self.logits(batch)
@@ -90,7 +92,7 @@ class Switch:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--model", default=smolvlm.MODEL)
+    parser.add_argument("--model", default=SMOLVLM)
     parser.add_argument("--train", type=Path, required=True)
     parser.add_argument("--val", type=Path, required=True)
     parser.add_argument("--features", type=Path, required=True)
@@ -107,8 +109,8 @@ def main() -> None:
     torch.manual_seed(options.seed)
     options.features.mkdir(parents=True, exist_ok=True)
     switch = Switch(options)
-    switch.train(smolvlm.read_rows(options.train, "train"), options)
-    print(json.dumps(switch.validate(smolvlm.read_rows(options.val, "val"))))
+    switch.train(read_rows(options.train, "train"), options)
+    print(json.dumps(switch.validate(read_rows(options.val, "val"))))
 
 
 if __name__ == "__main__":
