@@ -152,7 +152,7 @@ class Bench:
         self.run(FOVEA, "dataset", "import", *source, "--out", self.one_question)
 
     def exchanges(self, data: Path) -> list[Exchange]:
-        return read_exchanges(data.with_suffix(".json"), self.image_folder)
+        return read_exchanges(data, self.image_folder)
 
     def trained(self, done: Finished, steps: list[Row]) -> Measurement:
         """Measure a run. A GPU loads its kernels during the first step, so there that step is not timed."""

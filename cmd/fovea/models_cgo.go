@@ -5,11 +5,13 @@ package main
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
 // modelCommands returns the commands that need libtorch.
 func modelCommands() []*cobra.Command {
-	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand()}
+	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand(), newDoctorCommand(tensor.Examine)}
 }
 
 // smallModel is the model that the examples and the demo use.

@@ -10,12 +10,15 @@ import (
 
 	"github.com/fovea-vlm/fovea/dataset"
 	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/doctor"
 )
 
 var errNoLibtorch = errors.New("this build of fovea has no libtorch, so it runs no model itself; use an endpoint's URL, or 'make build'")
 
-// modelCommands returns nothing, since running a model needs libtorch.
-func modelCommands() []*cobra.Command { return nil }
+// modelCommands returns only doctor, since running a model needs libtorch.
+func modelCommands() []*cobra.Command {
+	return []*cobra.Command{newDoctorCommand(func() *doctor.Libtorch { return nil })}
+}
 
 type localModels struct{}
 

@@ -23,7 +23,7 @@ func TestModelScripts(t *testing.T) {
 			env.Setenv("XDG_CACHE_HOME", filepath.Join(env.WorkDir, "cache"))
 			env.Setenv("HF_HUB_OFFLINE", "1")
 			env.Setenv("OMP_NUM_THREADS", "1") // the scripts run side by side
-			return nil
+			return keepLibtorchSettings(env)
 		},
 	})
 }

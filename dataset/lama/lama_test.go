@@ -20,7 +20,7 @@ func holeIn(img *image.NRGBA, at image.Rectangle) *image.Gray {
 }
 
 func TestEraseMatchesPyTorch(t *testing.T) {
-	m := testkit.Must(Open(filepath.Join("testdata", "tiny.pt"), "cpu"))
+	m := testkit.Must(Open(filepath.Join("testdata", "tiny.pt"), "auto"))
 	defer m.Close()
 	img, want := testkit.Must(picture.Open(filepath.Join("testdata", "before.png"))), testkit.Must(picture.Open(filepath.Join("testdata", "after.png")))
 	got := testkit.Must(m.Erase(t.Context(), img, holeIn(img, image.Rect(9, 5, 27, 19))))

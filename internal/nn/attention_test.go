@@ -59,9 +59,9 @@ func (x tokens) byDefinition(sees [][]int) []float32 {
 	return out
 }
 
-func onCPU(t *testing.T, job func(*tensor.Device)) {
+func onDevice(t *testing.T, job func(*tensor.Device)) {
 	t.Helper()
-	d := testkit.Must(tensor.Open("cpu"))
+	d := testkit.Must(tensor.Open("auto"))
 	defer d.Close()
 	testkit.Check(d.Run(func() { job(d) }))
 }
@@ -73,7 +73,7 @@ func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
 	}
 	sees := [][]int{{0}, {0, 1}, {0, 1, 2}, {0, 1, 2, 3}, {0, 1, 4}, {0, 5}, {6}, {6, 7}}
 	x := drawTokens(len(sees))
-	onCPU(t, func(d *tensor.Device) {
+	onDevice(t, func(d *tensor.Device) {
 		forest := NewForest(d, tensor.Float32, trees)
 		testkit.Near(t, "attention", x.attend(d, forest, 0, len(sees)), x.byDefinition(sees), 1e-5)
 	})
@@ -87,7 +87,7 @@ func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {
 	}
 	x := drawTokens(len(all))
 	for _, pieces := range [][]int{{7}, {4, 1, 1, 1}, {1, 3, 1, 2}} {
-		onCPU(t, func(d *tensor.Device) {
+		onDevice(t, func(d *tensor.Device) {
 			cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize}, 10)
 			var got []float32
 			for _, count := range pieces {
@@ -102,7 +102,7 @@ func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {
 func TestBranchesSeeTheTrunkAndThemselves(t *testing.T) {
 	sees := [][]int{{0}, {0, 1}, {0, 1, 2}, {0, 1, 3}, {0, 1, 3, 4}, {0, 1, 2, 5}, {0, 1, 2, 5, 6}}
 	x := drawTokens(len(sees))
-	onCPU(t, func(d *tensor.Device) {
+	onDevice(t, func(d *tensor.Device) {
 		cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize}, 10)
 		got := x.attend(d, cache.Append(2), 0, 2)
 		for _, branches := range [][]int{{0, 1}, {1}, {0, 0}} {
@@ -114,7 +114,7 @@ func TestBranchesSeeTheTrunkAndThemselves(t *testing.T) {
 }
 
 func TestRotaryTellsFarPositionsApartInBFloat16(t *testing.T) {
-	onCPU(t, func(d *tensor.Device) {
+	onDevice(t, func(d *tensor.Device) {
 		x := d.FromFloats([]float32{1, 0, 1, 0}, 2, 1, 2).To(tensor.BFloat16)
 		got := NewRotary(2, 10000).At(d, []Position{{256}, {257}}, tensor.BFloat16).Apply(x).Floats()
 		want := []float32{float32(math.Cos(256)), float32(math.Sin(256)), float32(math.Cos(257)), float32(math.Sin(257))}

@@ -29,13 +29,22 @@ func (d *Device) NewMask(dtype DType, queries, keys int, visible func(query, key
 		}
 	}
 	return Mask{bias: d.Compute(func() Tensor {
-		return d.Load(store(Bool, allowed, queries, keys), dtype).unary(libtch.AtgLog) // 0 or −∞
+		return d.Load(store(Bool, allowed, queries, keys), dtype).unary(libtch.AtgLog).alignRows() // 0 or −∞
 	})}
+}
+
+// alignRows starts each row on a multiple of 8 elements. CUDA's attention needs that of a mask,
+// and would otherwise make a padded copy in every layer, and keep them all for the backward pass.
+func (t Tensor) alignRows() Tensor {
+	if length := t.Size(-1); length%8 != 0 {
+		return t.Pad(-1, 8-length%8).Narrow(-1, 0, length)
+	}
+	return t
 }
 
 // RepeatRows returns a mask from [Device.NewMask] in which each query comes so many times.
 func (m Mask) RepeatRows(times int) Mask {
-	return Mask{bias: m.bias.Unsqueeze(1).Expand(-1, times, -1).Reshape(-1, m.bias.Size(1))}
+	return Mask{bias: m.bias.Unsqueeze(1).Expand(-1, times, -1).Reshape(-1, m.bias.Size(1)).alignRows()}
 }
 
 // AttentionWeights returns the weights of [Attend], [batch, heads, queries, keys], in float32. The mask must be a bias.

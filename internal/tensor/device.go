@@ -40,6 +40,10 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	return start(index)
+}
+
+func start(index int) (*Device, error) {
 	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor)}
 	go func() {
 		runtime.LockOSThread()
@@ -47,11 +51,14 @@ func Open(name string) (*Device, error) {
 			job()
 		}
 	}()
-	err = d.Run(func() {
+	err := d.Run(func() {
 		libtch.AtGradSetEnabled(0)
 		aten.AvoidCuDNNAttention()
 		// GOMAXPROCS knows a container's CPU quota, and libtorch does not.
 		d.threads = aten.LimitThreads(runtime.GOMAXPROCS(0))
+		if !d.IsCPU() {
+			Check(aten.UseGPU(index))
+		}
 	})
 	return d, err
 }

@@ -10,14 +10,16 @@ import (
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func openCPU(t *testing.T) *Device {
-	d := testkit.Must(Open("cpu"))
+func openCPU(t *testing.T) *Device { return openNamed(t, "cpu") }
+
+func openNamed(t *testing.T, name string) *Device {
+	d := testkit.Must(Open(name))
 	t.Cleanup(d.Close)
 	return d
 }
 
 func TestFailuresBecomeErrorsAndFreeTheJob(t *testing.T) {
-	d := openCPU(t)
+	d := openNamed(t, "auto")
 	for phrase, job := range map[string]func(){
 		"must match the size": func() { d.Zeros(Float32, 2).Add(d.Zeros(Float32, 3)) },
 		"aten::linear":        func() { d.Zeros(Float32, 2, 3).Linear(d.Zeros(Float32, 4, 5), Tensor{}) },
@@ -56,7 +58,7 @@ func TestScopesKeepOnlyResults(t *testing.T) {
 }
 
 func TestReadingFollowsStrides(t *testing.T) {
-	d := openCPU(t)
+	d := openNamed(t, "auto")
 	testkit.Check(d.Run(func() {
 		x := d.FromFloats([]float32{1, 2, 3, 4, 5, 6}, 2, 3).Transpose(0, 1)
 		back := d.Load(x.To(BFloat16).Store(), Float32)
@@ -77,7 +79,7 @@ func randomValues(count int) []float32 {
 
 func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 	const in, out = 40, 24
-	d := openCPU(t)
+	d := openCPU(t) // a GPU has only the plain layout
 	for name, c := range map[string]struct {
 		stored    DType
 		gain      float64
@@ -112,7 +114,7 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 func TestActivationsFollowTheirFormulas(t *testing.T) {
 	inputs := []float32{-1e4, -30, -3, -0.5, 0, 0.25, 2, 30, 1e4}
 	sigmoid := func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
-	d := openCPU(t)
+	d := openNamed(t, "auto")
 	for name, c := range map[string]struct {
 		op      func(Tensor) Tensor
 		formula func(float64) float64

@@ -52,6 +52,7 @@ if ((gpu_gb > 0)); then
   sizes=(--batch-size 16 --steps 6 6 --cofft-limits 3 20 1 --peer-micro-batch $((gpu_gb > 70 ? 8 : 2)))
   sizes+=(--peer-workers $((shared_gb > 2 ? 4 : 0))) # workers pass batches through /dev/shm
 else
+  export OMP_NUM_THREADS=1 # more would only wait for each other on so small a model
   device=cpu dtype=float32 shape=small rank=8 budgets=(2 4)
   sizes=(--batch-size 4 --steps 2 3 --cofft-limits 2 4 1 --peer-micro-batch 2 --peer-workers 0)
 fi

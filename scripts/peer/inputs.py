@@ -21,9 +21,9 @@ def read_rows(dataset: Path, split: str) -> list[Row]:
     return [row for file in sorted((dataset / split).glob("*.parquet")) for row in pq.read_table(file).to_pylist()]
 
 
-def read_exchanges(file: Path, images: Path) -> list[Exchange]:
-    """Read LLaVA's JSON, in which each record has one image and one question."""
+def read_exchanges(dataset: Path, images: Path) -> list[Exchange]:
+    """Read the copy in LLaVA's JSON beside a dataset, in which each record has one image and one question."""
     return [
         Exchange(images / record["image"], *(t["value"].removeprefix("<image>\n") for t in record["conversations"]))
-        for record in json.loads(file.read_text())
+        for record in json.loads(dataset.with_suffix(".json").read_text())
     ]
