@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 )
@@ -90,7 +91,7 @@ func (r Report) Write(out io.Writer) error {
 		row("Its build", either(l.CUDA == "", "CPU only", "CUDA "+l.CUDA), strings.Join(l.Architectures, " "),
 			"BLAS "+l.BLAS, either(l.Gloo, "Gloo", "no Gloo"), either(l.NCCL, "NCCL", "no NCCL"))
 	}
-	row("CPU", fmt.Sprint(r.CPU.Threads, " threads"), either(r.CPU.BFloat16, "with", "without")+" native bfloat16")
+	row("CPU", english.Plural(r.CPU.Threads, "thread", ""), either(r.CPU.BFloat16, "with", "without")+" native bfloat16")
 	for _, gpu := range r.GPUs {
 		row(fmt.Sprint("GPU ", gpu.Index), gpu.Name, either(gpu.Memory > 0, humanize.IBytes(gpu.Memory), ""),
 			either(gpu.Capability != "", "compute capability "+gpu.Capability, ""))
@@ -103,7 +104,7 @@ func (r Report) Write(out io.Writer) error {
 	if l != nil {
 		for _, d := range l.Devices {
 			row("Device "+d.Name, either(d.Error == "", "a matrix product and attention are right in "+d.DType, "fails in "+d.DType+": "+d.Error),
-				either(d.Threads > 0, fmt.Sprint("on ", d.Threads, " threads"), ""))
+				either(d.Threads > 0, "on "+english.Plural(d.Threads, "thread", ""), ""))
 		}
 		row("auto picks", r.Auto.Name+" in "+r.Auto.DType)
 	}

@@ -13,6 +13,7 @@ set -uo pipefail
 out=$(realpath -m "${OUT:-results}")
 python=${PYTHON:-python3}
 usual_limit=465
+cores=$(nproc)
 limit=${LIMIT_S:-$usual_limit}
 compared=(one-question switch-set decode budgets cofft)
 known=(doctor tests ranks "${compared[@]}")
@@ -33,7 +34,8 @@ cd "$(dirname "$0")" && [ -x bin/fovea ] || fail "there is no bin/fovea beside t
 found=$(timeout 90 "$python" -c '
 import pathlib, torch
 root = pathlib.Path(torch.__file__).parent
-print(":".join(map(str, [root / "lib", *sorted(root.parent.glob("nvidia/*/lib"))])))
+libtorch = (root / "lib/libtorch_cpu.so").resolve().parent  # a link, under conda
+print(":".join(map(str, [libtorch, *sorted(root.parent.glob("nvidia/*/lib"))])))
 print(torch.cuda.get_device_properties(0).total_memory // 10**9 if torch.cuda.is_available() else 0)
 ') || fail "$python cannot use PyTorch: set PYTHON"
 { read -r libraries && read -r gpu_gb; } <<<"$found"
@@ -79,9 +81,15 @@ stage() {
     esac
     rm "$work/$name.pid"
   fi
-  printf '%s\t%s\t%s\n' "$name" "$outcome" $((SECONDS - started)) | tee -a "$work/stages.tsv"
+  printf '%s\t%s\t%s\n' "$name" "$outcome" $((SECONDS - started)) >>"$work/stages.tsv"
+  echo "$name ended after $((SECONDS - started)) s."
   printf '==== %s: %s\n%s\n\n' "$name" "$outcome" "$(cat "$work/$name.log")" >>"$out/log.txt"
-  [ "$outcome" = passed ]
+}
+
+# beside starts a stage in the background, once there is a core for it.
+beside() {
+  while (($(jobs -rp | wc -l) >= cores)); do wait -n; done
+  stage "$@" &
 }
 
 # test_package NAME FLAG... runs a test binary in its package's folder.
@@ -95,29 +103,34 @@ export tests=$PWD/tests
 
 echo "Running on $device with the $shape model. The log is $out/log.txt."
 if wants doctor; then
-  stage doctor 30 bin/fovea doctor
-  bin/fovea doctor --json >"$work/doctor.json" 2>/dev/null &
+  stage doctor 40 bash -c 'bin/fovea doctor --json >"$1"; bin/fovea doctor' - "$work/doctor.json"
+  cat "$work/doctor.log"
 fi
 
 # Nothing is timed yet, so these run side by side.
 for name in "${compared[@]}"; do
   if wants "$name"; then
-    stage model 120 "$python" -m scripts.gpu.random_llava "$shape" "$device" "$rank" "$large/model" "$large/start" &
+    beside model 120 "$python" -m scripts.gpu.random_llava "$shape" "$device" "$rank" "$large/model" "$large/start"
     break
   fi
 done
 if wants tests; then
+  # These start dozens of processes, and compare with no reference.
+  too_slow='^TestScripts$|WholeChain|AtFault'
+  [ "$device" = cuda ] || too_slow+='|ModelScripts/demo'
   for binary in "$tests"/*.test; do
     name=$(basename "$binary" .test)
-    OMP_NUM_THREADS=1 stage "test-$name" 120 bash -c 'test_package "$@"' - "$name" -test.v -test.skip Group &
+    OMP_NUM_THREADS=1 beside "test-$name" 120 bash -c 'test_package "$@"' - "$name" -test.v -test.skip "$too_slow"
   done
 fi
 if wants ranks; then
-  stage group 60 bash -c 'test_package "$@"' - internal-tensor -test.v -test.run Group &
-  stage one-rank 90 "$python" -m scripts.gpu.one_rank "$work/one-rank" &
+  export NCCL_DEBUG=${NCCL_DEBUG:-WARN} # which also logs NCCL's version when it starts
+  beside group 60 bash -c 'test_package "$@"' - internal-tensor -test.v -test.run Group
+  beside one-rank 90 "$python" -m scripts.gpu.one_rank "$work/one-rank"
 fi
 wait
 
+[ -d "$large/start" ] || bench=(bash -c 'echo "The model was not made."; false' -)
 for name in "${compared[@]}"; do
   if ! wants "$name"; then
     continue

@@ -25,6 +25,7 @@ def read_stage(work: Path, line: str) -> Row:
         stage["outcome"] = "ran no test"
     if stage["outcome"] != "passed":
         stage["last_lines"] = [each[:200] for each in log if not ROUTINE.match(each)][-8:]
+        stage["failed_tests"] = [each.split()[2] for each in log if each.startswith("--- FAIL")]
     return stage
 
 
@@ -40,7 +41,7 @@ def main() -> None:
     results.write_text(json.dumps(whole, indent=1) + "\n")
 
     for stage in failed:
-        print(f"\n{stage['name']}: {stage['outcome']}", *stage["last_lines"], sep="\n  ")
+        print(f"\n{stage['name']}: {stage['outcome']}", *stage["last_lines"], *stage["failed_tests"], sep="\n  ")
     if lines:
         print("\nThe peer is " + ", ".join(map(" ".join, sorted(peer.items()))) + ".\n", HEADER, *lines, sep="\n")
     print("\n| Stage | Outcome | Seconds |\n|---|---|---|")
