@@ -126,8 +126,8 @@ class Bench:
         scenes = self.work / "scenes"
         self.image_folder = (self.options.images or scenes / "images").resolve()
         coco = self.options.coco or scenes / "instances.json"
-        self.source = ("--source", f"coco={coco}", "--images", self.image_folder, "--encoder-size", 512)
-        self.source += ("--val-share", 0)
+        source = ("--source", f"coco={coco}", "--images", self.image_folder)
+        self.source = (*source, "--encoder-size", 512, "--val-share", 0)
         if not self.one_question.exists():
             self.build_datasets(scenes)
         if not self.start.exists():

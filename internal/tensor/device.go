@@ -40,10 +40,15 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(index)
+	d := start(index)
+	if err := d.Run(d.configure); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
 }
 
-func start(index int) (*Device, error) {
+func start(index int) *Device {
 	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor)}
 	go func() {
 		runtime.LockOSThread()
@@ -51,16 +56,17 @@ func start(index int) (*Device, error) {
 			job()
 		}
 	}()
-	err := d.Run(func() {
-		libtch.AtGradSetEnabled(0)
-		aten.AvoidCuDNNAttention()
-		// GOMAXPROCS knows a container's CPU quota, and libtorch does not.
-		d.threads = aten.LimitThreads(runtime.GOMAXPROCS(0))
-		if !d.IsCPU() {
-			Check(aten.UseGPU(index))
-		}
-	})
-	return d, err
+	return d
+}
+
+func (d *Device) configure() {
+	libtch.AtGradSetEnabled(0)
+	aten.AvoidCuDNNAttention()
+	// GOMAXPROCS knows a container's CPU quota, and libtorch does not.
+	d.threads = aten.LimitThreads(runtime.GOMAXPROCS(0))
+	if !d.IsCPU() {
+		Check(aten.UseGPU(int(d.index)))
+	}
 }
 
 func parseDevice(name string, gpus int) (int, error) {

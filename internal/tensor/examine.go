@@ -53,11 +53,12 @@ func describeBuild() *doctor.Libtorch {
 }
 
 func try(index int) doctor.Device {
-	d, err := start(index)
+	d := start(index)
 	defer d.Close()
-	if err == nil {
-		err = d.Run(func() { d.prove(d.FastestDType()) })
-	}
+	err := d.Run(func() {
+		d.configure()
+		d.prove(d.FastestDType())
+	})
 	tried := doctor.Device{Name: "cpu", Threads: d.threads, DType: d.FastestDType().String()}
 	if !d.IsCPU() {
 		tried.Name, tried.Threads = d.String(), 0
