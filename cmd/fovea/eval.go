@@ -14,6 +14,7 @@ func newEvalCommand() *cobra.Command {
 		Example: "  fovea eval score gqa --predictions answers.jsonl --references testdev_balanced_questions.json",
 	},
 		newScoreCommand(),
+		newCompareCommand(),
 	)
 }
 

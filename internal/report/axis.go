@@ -25,9 +25,14 @@ type tick struct {
 
 // linearAxis spans zero and the values, with ticks at round numbers.
 func linearAxis(values ...float64) axis {
-	low, high := min(slices.Min(values), 0), max(slices.Max(values), 0)
-	if high-low < 1e-300 {
-		high = 1
+	return closeAxis(min(slices.Min(values), 0), max(slices.Max(values), 0))
+}
+
+// closeAxis spans only the values.
+func closeAxis(values ...float64) axis {
+	low, high := slices.Min(values), slices.Max(values)
+	if high-low < max(1e-300, 1e-9*high) {
+		high = low + 1
 	}
 	return axis{low: low, high: high, interval: roundUp((high - low) / 5)}
 }

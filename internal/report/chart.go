@@ -11,9 +11,13 @@ const (
 	maxDots   = 40   // more points than this make a plain line
 )
 
-// A chart draws series against the steps.
+// tones tell a chart's series apart.
+var tones = []string{"teal", "amber", "blue", "red", "violet", "grey"}
+
+// A chart draws series against the steps, or against time.
 type chart struct {
 	Title, Note string
+	Across      string // which of those
 	Series      []*series
 	X, Y        []tick
 }
@@ -44,7 +48,7 @@ func noisy(name, tone string, c *Curve) []*series {
 
 // newChart draws the series that have points, from step 0 to lastStep. It returns nil if none has.
 func newChart(title string, lastStep int, axisOf func(...float64) axis, all ...*series) *chart {
-	c := &chart{Title: title}
+	c := &chart{Title: title, Across: "step"}
 	var values []float64
 	for _, s := range all {
 		if len(s.points) > 0 {
@@ -79,7 +83,7 @@ func (s *series) is(class string) bool { return strings.HasSuffix(s.Style, class
 func (s *series) draw(x, y axis) {
 	var line, dots strings.Builder
 	for i, p := range s.points {
-		left, top := math.Round(chartSide*x.place(float64(p.step))), math.Round(chartSide*(1-y.place(p.value)))
+		left, top := spot(x.place(float64(p.step)), y.place(p.value))
 		switch {
 		case s.is("notches"):
 			fmt.Fprintf(&line, "M%v %dv-90", left, chartSide)
@@ -93,6 +97,11 @@ func (s *series) draw(x, y axis) {
 		}
 	}
 	s.Line, s.Dots = line.String(), dots.String()
+}
+
+// spot returns where in the drawing a place on each axis lies.
+func spot(across, up float64) (left, top float64) {
+	return math.Round(chartSide * across), math.Round(chartSide * (1 - up))
 }
 
 // briefCount writes a round number of steps.

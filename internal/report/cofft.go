@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"image"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/cofft"
@@ -23,6 +24,7 @@ var endings = map[infer.StopReason]string{
 type cofftStory struct {
 	cofft.Result
 	Ending   string
+	Attended bool    // attention was read, though a stored result has no maps of it
 	Photo    *figure // stored once, for all the others
 	Overview *figure
 	Rounds   []round
@@ -50,6 +52,9 @@ type sample struct {
 	Figure           *figure
 }
 
+// Attended reports whether the sample has an attention score.
+func (s sample) Attended() bool { return s.Map != nil || s.EAtt != 0 }
+
 // WriteCoFFT writes the page for CoFFT's answer to a question about an image.
 func WriteCoFFT(w io.Writer, img image.Image, question string, result cofft.Result) error {
 	if err := checkImage(img); err != nil {
@@ -68,6 +73,7 @@ func WriteCoFFT(w io.Writer, img image.Image, question string, result cofft.Resu
 		r := newRound(step, result.Grid, photo)
 		r.Number, r.Repeated = i+1, i+1 == len(result.Steps) && result.StopReason == cofft.Converged
 		story.Rounds = append(story.Rounds, r)
+		story.Attended = story.Attended || step.Gate != nil || slices.ContainsFunc(r.Samples, sample.Attended)
 	}
 	return page{Method: "CoFFT", Question: question, Answer: result.Answer, Story: story}.write(w, layoutOf("cofft"))
 }

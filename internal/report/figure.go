@@ -40,6 +40,7 @@ type figure struct {
 	Rings       []ring
 	Outlines    []string // SVG paths
 	Ignored     []string // likewise, around the pixels that leave a loss
+	Wanted      []string // likewise, around a mask that would have been right
 	Labels      []label
 	Heat        *heatMap
 	Source      template.URL // its own pixels, if it has any

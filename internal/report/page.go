@@ -1,5 +1,5 @@
-// Package report writes how an answer was reached, a sample of a dataset or the course of a training run
-// as one HTML page, which needs no other file and no script.
+// Package report writes how an answer was reached, a sample of a dataset, the course of a training run or a
+// comparison of evaluation runs as one HTML page, which needs no other file and no script.
 //
 // The frame, the styles and the drawing code serve any method. A method adds a Go file, a template
 // that defines "verdict" and "story", and a style sheet, all under its name.
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 )
@@ -25,11 +26,12 @@ type page struct {
 	Reload           int // the seconds after which a browser loads the page again, or 0
 }
 
-// layoutOf returns the frame, filled with a method's template and styles.
-func layoutOf(method string) *template.Template {
+// layoutOf returns the frame, filled with a method's template and styles, and any other sheets that it needs.
+func layoutOf(method string, sheets ...string) *template.Template {
+	sheets = slices.Concat([]string{"page", "figure"}, sheets, []string{method})
 	return template.Must(template.New("page.html").
 		Funcs(template.FuncMap{"duration": duration, "lapse": lapse, "percent": percent, "flops": flops, "comma": comma}).
-		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles("page", "figure", method) }}).
+		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles(sheets...) }}).
 		ParseFS(assets, "assets/page.html", "assets/parts.html", "assets/"+method+".html"))
 }
 

@@ -92,7 +92,7 @@ func (t *Training) Write(w io.Writer) error {
 	default:
 		p.Answer, story.State = "Failed after step "+progress, "failed"
 	}
-	return p.write(w, layoutOf("training"))
+	return p.write(w, layoutOf("training", "panel"))
 }
 
 func (t *Training) lossChart() *chart {
@@ -125,7 +125,6 @@ func (t *Training) stepCharts() []*chart {
 }
 
 func (t *Training) scoreCharts() (charts []*chart) {
-	tones := []string{"teal", "amber", "blue", "red", "violet", "grey"}
 	groups := map[string][]*series{}
 	for _, name := range slices.Sorted(maps.Keys(t.Scores)) {
 		group, score := path.Split(name)
