@@ -65,6 +65,7 @@ func TestEachKindOfChain(t *testing.T) {
 	unread.Steps = []cofft.Step{{View: wholeView, Candidates: []cofft.Candidate{{}}}}
 	zeros := zoomingResult("ball")
 	zeros.Steps[0].Gate = &cofft.Gate{Window: region, Map: make(cofft.Map, 6)}
+	stored := cofft.Result{Steps: []cofft.Step{{View: wholeView, Candidates: []cofft.Candidate{{EAtt: 0.25}}}}}
 	for name, test := range map[string]struct {
 		result  cofft.Result
 		maps    int
@@ -78,6 +79,7 @@ func TestEachKindOfChain(t *testing.T) {
 			"moves to a window", "<b>3.00×", "is above the <b>1.50×", "returns to the whole image", "is not above the <b>1.70×",
 		}},
 		"no attention": {unread, 0, []string{"1 step<", "No attention was read", "a repeat, so not kept", "one more call", "No text"}},
+		"stored":       {stored, 0, []string{"stores no attention maps", "E<sub>att</sub> <b>0.250"}},
 		"zeros":        {zeros, 9, []string{"stays on the whole image", "<b>0.00×"}},
 		"nothing":      {cofft.Result{}, 0, []string{"0 steps", "0 FLOPs", "answer is empty"}},
 	} {

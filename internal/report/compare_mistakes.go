@@ -81,7 +81,7 @@ func (p ComparisonPage) review(ctx context.Context, part *benchmarkPart, folder 
 	}
 	set, err := part.Load(ctx, p.Images)
 	if err != nil {
-		p.warn(part, "The questions cannot be read, so the wrong answers of %s have no pictures or evidence: %v.", err)
+		p.warn(part, "Wrong answers of %s have no pictures or evidence, since its questions cannot be read: %v.", err)
 		return ctx.Err()
 	}
 	defer set.Close()
@@ -132,7 +132,7 @@ func (p ComparisonPage) draw(ctx context.Context, part *benchmarkPart, set *eval
 		}
 	}
 	if fault != nil {
-		p.warn(part, "Wrong answers of %s have no pictures or evidence where the image cannot be read: %v. If the images have moved, give --images.", fault)
+		p.warn(part, "Wrong answers of %s have no pictures or evidence where the image cannot be read: %v.", fault)
 	}
 	return err
 }

@@ -63,7 +63,7 @@ func sweepChart(column *compare.Column, sweep compare.Sweep) *chart {
 		}
 	}
 	c := &chart{
-		Title: column.Metric + " against time", Note: "as the switch’s threshold moves", Across: "time",
+		Title: column.Metric + " against time", Note: "as the switch’s threshold moves, with a dot for each in the table", Across: "time",
 		X: x.ticks(duration), Y: y.ticks(func(score float64) string { return fmt.Sprintf("%.6g", score) }),
 		Series: []*series{{Name: "replayed", Style: tones[0], Line: "M" + line.String() + at(seconds[0], scores[0]), Dots: dots.String()}},
 	}

@@ -239,6 +239,9 @@ func systemsTable(column *compare.Column) *table {
 	if len(column.Entries) > 1 {
 		t.Head, t.Note = append(t.Head, cell{Text: first.Name}), "The last column is the first run’s score on the same questions."
 	}
+	if column.Benchmark == "mme" {
+		t.Note = strings.TrimSpace(t.Note + " MME sums over tasks, so a system’s score lacks those in which it had no question.")
+	}
 	return t
 }
 
@@ -251,7 +254,7 @@ func costTable(column *compare.Column) *table {
 			if e == first || firsts == 0 {
 				return cell{Text: format(own)}
 			}
-			return cell{Text: format(own), Aside: fmt.Sprintf("(%.2f×)", own/firsts)}
+			return cell{Text: format(own), Aside: "(" + number(own/firsts) + "×)"}
 		}
 		t.Rows = append(t.Rows, []cell{
 			{Text: e.Name},
