@@ -102,7 +102,7 @@ func TestWhichCardsABuildHasKernelsFor(t *testing.T) {
 		"sm_70 compute_90":    "7.0 7.5 9.0 10.0 10.3 12.0",
 		"sm_100f compute_120": "10.0 10.3 12.0",
 	} {
-		flags := "  - NVCC architecture flags: -gencode;arch=compute_50,code=" + strings.ReplaceAll(targets, " ", ";-gencode;arch=compute_50,code=")
+		flags := "-gencode;arch=compute_50,code=" + strings.ReplaceAll(targets, " ", ";-gencode;arch=compute_50,code=")
 		l := &Libtorch{Architectures: Architectures(flags)}
 		cards := slices.DeleteFunc(strings.Fields("7.0 7.5 8.0 8.9 9.0 10.0 10.3 12.0"), func(card string) bool { return !l.hasKernels(GPU{Capability: card}) })
 		if got := strings.Join(cards, " "); got != want {

@@ -17,9 +17,6 @@ import (
 // Examine describes the loaded libtorch, and tries each device that it sees.
 func Examine() *doctor.Libtorch {
 	l := describeBuild()
-	if text, err := aten.DescribeCUDA(); err == nil {
-		l.Architectures = doctor.Architectures(text)
-	}
 	for index := host; index < int(libtch.AtcCudaDeviceCount()); index++ {
 		l.Devices = append(l.Devices, try(index))
 	}
@@ -47,7 +44,7 @@ func describeBuild() *doctor.Libtorch {
 		BLAS: aten.BuildOption("BLAS_INFO"), Gloo: has("USE_GLOO"), NCCL: has("USE_NCCL"),
 	}
 	if has("USE_CUDA") {
-		l.CUDA = aten.BuildOption("CUDA_VERSION")
+		l.CUDA, l.Architectures = aten.BuildOption("CUDA_VERSION"), doctor.Architectures(aten.NVCCFlags())
 	}
 	return l
 }

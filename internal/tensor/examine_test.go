@@ -12,8 +12,8 @@ import (
 func TestEveryDeviceProvesItselfInEveryPrecision(t *testing.T) {
 	l := Examine()
 	testkit.Must(os.Stat(filepath.Join(l.Folder, "libtorch_cpu.so")))
-	if len(l.Devices) > 1 && len(l.Architectures) == 0 {
-		t.Errorf("a GPU, and no architectures: %+v", l)
+	if (l.CUDA == "") != (l.Architectures == nil) {
+		t.Errorf("only a CUDA build has architectures, and this is %+v", l)
 	}
 	for _, tried := range l.Devices {
 		d := testkit.Must(Open(tried.Name))

@@ -115,12 +115,15 @@ for name in "${compared[@]}"; do
   fi
 done
 if wants tests; then
-  # These start dozens of processes, and compare with no reference.
-  too_slow='^TestScripts$|WholeChain|AtFault'
-  [ "$device" = cuda ] || too_slow+='|ModelScripts/demo'
   for binary in "$tests"/*.test; do
     name=$(basename "$binary" .test)
-    OMP_NUM_THREADS=1 beside "test-$name" 120 bash -c 'test_package "$@"' - "$name" -test.v -test.skip "$too_slow"
+    # What is left out starts dozens of processes, and compares with no reference.
+    case $name-$device in
+    cmd-fovea-cuda) chosen=(-test.run ModelScripts) ;;
+    cmd-fovea-cpu) chosen=(-test.run ModelScripts/cofft) ;;
+    *) chosen=(-test.skip AtFault) ;;
+    esac
+    OMP_NUM_THREADS=1 beside "test-$name" 120 bash -c 'test_package "$@"' - "$name" -test.v "${chosen[@]}"
   done
 fi
 if wants ranks; then

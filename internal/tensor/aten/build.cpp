@@ -7,6 +7,13 @@
 
 #include <cstring>
 
+// Only a CUDA build has this header. The library's own account of its flags fails without a driver.
+#if __has_include(<ATen/cuda/CUDAConfig.h>)
+#include <ATen/cuda/CUDAConfig.h>
+#else
+#define NVCC_FLAGS_EXTRA ""
+#endif
+
 const char* fovea_build_option(const char* name) {
   const auto& options = caffe2::GetBuildOptions();
   auto found = options.find(name);
@@ -18,13 +25,7 @@ const char* fovea_library_file() {
   return dladdr(&caffe2::GetBuildOptions(), &library) ? library.dli_fname : "";
 }
 
-fovea_outcome fovea_describe_cuda() {
-  try {
-    return {strdup(at::detail::getCUDAHooks().showConfig().c_str()), nullptr};
-  } catch (const std::exception& error) {
-    return {nullptr, strdup(error.what())};
-  }
-}
+const char* fovea_nvcc_flags() { return NVCC_FLAGS_EXTRA; }
 
 char* fovea_use_gpu(int index) {
   try {

@@ -17,12 +17,8 @@ func BuildOption(name string) string {
 // LibraryFile returns the path that libtorch_cpu.so was loaded from.
 func LibraryFile() string { return C.GoString(C.fovea_library_file()) }
 
-// DescribeCUDA returns libtorch's own account of its CUDA part. It fails if that part is not loaded.
-func DescribeCUDA() (string, error) {
-	outcome := C.fovea_describe_cuda()
-	defer C.free(outcome.handle)
-	return C.GoString((*C.char)(outcome.handle)), takeError(outcome.error)
-}
+// NVCCFlags returns the flags that name the GPU architectures of the libtorch that this was compiled against.
+func NVCCFlags() string { return C.GoString(C.fovea_nvcc_flags()) }
 
 // UseGPU starts CUDA, and makes a GPU the calling OS thread's own, by which libtorch chooses its attention kernels.
 // It also turns TF32 off, which would round the float32 inputs of a convolution to 10 bits.
