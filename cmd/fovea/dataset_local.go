@@ -29,30 +29,24 @@ func (l *localModels) close() {
 	}
 }
 
-func (l *localModels) open(cmd *cobra.Command, name string, gradients bool) (*engine.Engine, error) {
+func openLocal[T any](cmd *cobra.Command, l *localModels, name string, gradients bool) (*dataset.Model[T], error) {
 	e, err := engine.Open(cmd.Context(), engine.Options{
 		Model: name, Device: l.device, DType: l.dtype, OneTile: true, Gradients: gradients, Log: cmd.ErrOrStderr(),
 	})
-	if err == nil {
-		l.closers = append(l.closers, e.Close)
+	if err != nil {
+		return nil, err
 	}
-	return e, err
+	l.closers = append(l.closers, e.Close)
+	digest, err := e.Digest()
+	return &dataset.Model[T]{Name: name, Identity: e.Name() + " " + digest, Runner: any(e).(T)}, err
 }
 
 func (l *localModels) generator(cmd *cobra.Command, name string) (*dataset.Model[infer.Generator], error) {
-	e, err := l.open(cmd, name, false)
-	if err != nil {
-		return nil, err
-	}
-	return &dataset.Model[infer.Generator]{Name: name, Identity: e.BaseIdentity(), Runner: e}, nil
+	return openLocal[infer.Generator](cmd, l, name, false)
 }
 
 func (l *localModels) locator(cmd *cobra.Command, name string) (*dataset.Model[dataset.Locator], error) {
-	e, err := l.open(cmd, name, true)
-	if err != nil {
-		return nil, err
-	}
-	return &dataset.Model[dataset.Locator]{Name: name, Identity: e.BaseIdentity(), Runner: e}, nil
+	return openLocal[dataset.Locator](cmd, l, name, true)
 }
 
 func (l *localModels) eraser(path string) (*dataset.Model[dataset.Eraser], error) {

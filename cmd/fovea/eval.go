@@ -13,8 +13,7 @@ func newEvalCommand() *cobra.Command {
 		Short:   "Answer benchmarks, score the answers and compare runs",
 		Example: "  fovea eval score gqa --predictions answers.jsonl --references testdev_balanced_questions.json",
 	},
-		newScoreCommand(),
-		newCompareCommand(),
+		append(evalCommands(), newScoreCommand(), newCompareCommand())...,
 	)
 }
 

@@ -16,18 +16,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/infer/engine"
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/progress"
 )
 
-// answerFile prints a line of JSON for each question, in order, with a question on each device at once.
+// answerFile prints a line of JSON for each question, in order, with the devices kept busy.
 // One that fails gets a line with its error, and fails the command at the end.
 func (f *inferFlags) answerFile(cmd *cobra.Command) error {
 	questions, err := f.readQuestions(cmd.Context())
 	if err != nil {
 		return err
 	}
-	return f.withMethod(cmd, func(ask method, devices int) error {
+	return f.withMethod(cmd, func(ask method, model *engine.Engine) error {
 		ctx, stop := context.WithCancel(cmd.Context())
 		var workers sync.WaitGroup
 		defer workers.Wait()
@@ -38,7 +39,7 @@ func (f *inferFlags) answerFile(cmd *cobra.Command) error {
 			waiting <- i
 		}
 		close(waiting)
-		for range devices {
+		for range f.atOnce(model) {
 			workers.Go(func() {
 				for i := range waiting {
 					var line []byte

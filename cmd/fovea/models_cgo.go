@@ -14,6 +14,9 @@ func modelCommands() []*cobra.Command {
 	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand(), newDoctorCommand(tensor.Examine)}
 }
 
+// evalCommands returns those of eval that need libtorch.
+func evalCommands() []*cobra.Command { return []*cobra.Command{newEvalRunCommand()} }
+
 // smallModel is the model that the examples and the demo use.
 const smallModel = "HuggingFaceTB/SmolVLM-256M-Instruct"
 

@@ -20,6 +20,8 @@ func modelCommands() []*cobra.Command {
 	return []*cobra.Command{newDoctorCommand(func() *doctor.Libtorch { return nil })}
 }
 
+func evalCommands() []*cobra.Command { return nil }
+
 type localModels struct{}
 
 func (localModels) addFlags(*pflag.FlagSet) {}

@@ -4,6 +4,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"image"
 	"io"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/adapter"
 )
 
 // DefaultBatchSize is the [Options.BatchSize] that 0 stands for.
@@ -68,9 +71,19 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	return e, nil
 }
 
-// BaseIdentity tells the base from any that would answer otherwise, so that its answers can be cached.
-func (e *Engine) BaseIdentity() string {
-	return fmt.Sprintf("%s %s %v %+v", e.model.Name, e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
+// Name returns the base's: on the Hub, or its absolute path.
+func (e *Engine) Name() string { return e.model.Name }
+
+// Digest tells the engine from any with other weights, adapters, precision or preprocessing, wherever their files are.
+func (e *Engine) Digest() (string, error) {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%s %v %+v", e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
+	for _, a := range slices.SortedStableFunc(slices.Values(e.adapters), func(a, b loaded) int { return cmp.Compare(a.role, b.role) }) {
+		if err := adapter.WriteFiles(sum, a.dir); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16]), nil
 }
 
 // Weights counts those of the base that are run.

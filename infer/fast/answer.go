@@ -40,7 +40,7 @@ func (r *run) answerByCoFFT(ctx context.Context) error {
 	ask.Adapter, ask.Images = infer.Base, r.request.Images
 	reasoned, err := r.options.CoFFT.Answer(ctx, ask)
 	r.result.CoFFT = &reasoned
-	r.spend(reasoned.Timings)
+	r.spend(reasoned.Result, reasoned.GeneratedTokens)
 	r.conclude(reasoned.Result)
 	return err
 }

@@ -24,6 +24,10 @@ type Result struct {
 	// CoFFT is how System 2 reasoned, where [Options] make it CoFFT.
 	CoFFT *cofft.Result `json:"cofft,omitempty"`
 
+	// PromptTokens and GeneratedTokens are those of all the calls.
+	PromptTokens    int `json:"prompt_tokens"`
+	GeneratedTokens int `json:"generated_tokens"`
+
 	Trace   []Step   `json:"trace"`
 	Notes   []string `json:"notes"`
 	Seconds float64  `json:"seconds"`

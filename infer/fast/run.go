@@ -74,11 +74,14 @@ func (r *run) call(ctx context.Context, stage Stage, adapter string, request inf
 	if unasked {
 		r.fallBack("The prompt did not fit the context.")
 	}
-	r.spend(reply.Timings)
+	r.spend(reply, len(reply.TokenIDs))
 	return reply, nil
 }
 
-func (r *run) spend(timings infer.Timings) {
+func (r *run) spend(reply infer.Result, generated int) {
+	timings := reply.Timings
+	r.result.PromptTokens += len(reply.PromptTokenIDs)
+	r.result.GeneratedTokens += generated
 	r.timings.Prefill += timings.Prefill
 	r.timings.Decode += timings.Decode
 	r.timings.Device += timings.Device

@@ -91,11 +91,7 @@ func (a *assembly) write(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	m, err := Open(ctx, dir, nil)
-	if err == nil {
-		m.Close()
-	}
-	return err
+	return checkOpens(ctx, dir)
 }
 
 // take adds the tensors of a checkpoint whose names start with a prefix.

@@ -105,10 +105,10 @@ func (g *merger) notes() (notes []string) {
 	if !g.knowsTraining() {
 		return nil
 	}
-	const oneTile = "The adapter saw each image as one tile, which this processor has no setting for. Give fovea --one-tile"
+	const oneTile = "The adapter saw each image as one tile, which this processor has no setting for"
 	switch p := g.Preprocessor; {
 	case g.family == &qwen && !p.Split:
-		notes = append(notes, fmt.Sprintf("%s, and transformers images stretched to %dx%d.", oneTile, p.Size, p.Size))
+		notes = append(notes, fmt.Sprintf("%s. Give transformers images stretched to %dx%d.", oneTile, p.Size, p.Size))
 	case g.family == &llavaNeXT && !p.Split:
 		notes = append(notes, oneTile+"; transformers will add more tiles.")
 	}

@@ -104,15 +104,12 @@ func TestATiedHeadIsUntiedOnlyIfItChanges(t *testing.T) {
 	}
 }
 
-func TestAMergedModelSeesOneTileOrSaysHow(t *testing.T) {
+func TestAMergedModelSeesOneTileIfItsAdapterDid(t *testing.T) {
 	fixture.EachFamily(t, func(t *testing.T, family string) {
 		base := loaded(opened(t, fixture.Model(family)))
 		base.Preprocessor.Split = false
 		dir := saved(t, base, fixture.Parity(family, "adapter"), func(a *adapter.Adapter) { base.Stamp(a, "switch") })
-		m, report := merged(t, MergeOptions{Adapter: dir, DType: "float32"})
-		if strings.Contains(strings.Join(report.Notes, ""), "--one-tile") {
-			m.Preprocessor.Split = false
-		}
+		m, _ := merged(t, MergeOptions{Adapter: dir, DType: "float32"})
 		wantLogits(t, "logits", m.Base(), lastLogits(adapted(t, base, dir)))
 	})
 }

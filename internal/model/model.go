@@ -90,6 +90,13 @@ func (m *Model) readImageSettings() (err error) {
 	} else if m.Preprocessor, err = m.family.preprocessor(m.dir); err != nil {
 		return err
 	}
+	record, err := m.readRecord()
+	if err != nil {
+		return err
+	}
+	if merged := record.Merged; len(merged) > 0 && !merged[len(merged)-1].SplitImages { // which some processors have no setting for
+		m.Preprocessor.Split = false
+	}
 	made, taken := m.Preprocessor.Size, m.tower.imageSize
 	if m.tower.windows != nil { // which takes any number of cells
 		m.tower.imageSize, made, taken = made, m.Preprocessor.Cell, m.tower.patchSize*m.projector.fold
