@@ -8,6 +8,7 @@ The seg and FAST jobs need a SmolVLM and the CPU.
 import argparse
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,9 @@ OWN_PEAK = (
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
 )
 QUESTION = "Describe the image in as much detail as you can."
-JOBS = ("one-question", "switch-set", "seg", "decode", "system-1", "system-2", "cofft", "memory", "cofft-memory")
+TIMED_JOBS = ("one-question", "switch-set", "seg", "decode", "eval", "system-1", "system-2", "cofft")
+JOBS = (*TIMED_JOBS, "memory", "cofft-memory")
+POPE_OBJECTS = ("a tree", "a car", "a person", "a house", "a dining table", "an umbrella", "a traffic light")
 HEADER = "| Job | Fovea | Peer | Ratio (range) | TFLOP/s | Peak GB | Whole command, s | Check |\n" + "|---" * 8 + "|"
 # Fovea's defaults, where the peer's differ.
 COFFT_OPTIONS = {
@@ -217,6 +220,30 @@ class Bench:
             peer.measured((len(b["tokens"]) - 1) / b["seconds"], b["tokens"], logprobs=b["logprobs"]),
         )
 
+    def evaluate(self, turn: int) -> Pair:
+        """Time questions in the shape of one of POPE's files: yes or no, and six about each image."""
+        out, questions, count = self.work / "answers", self.work / "pope.json", self.options.eval_images
+        rows = [
+            {"question_id": 6 * i + k, "text": f"Is there {name} in the image?", "label": "no"}
+            | {"image": os.path.relpath(self.images[(turn * count + i) % len(self.images)], self.image_folder)}
+            for i in range(count)
+            for k, name in enumerate(random.Random(i).sample(POPE_OBJECTS, 6))
+        ]
+        questions.write_text(json.dumps(rows))
+        shutil.rmtree(out, ignore_errors=True)
+        request = (*self.common, "--adapter", self.start, "--images", self.image_folder, "--max-tokens", 8)
+        ours = self.run(FOVEA, "eval", "run", "pope", *request, "--references", questions, "--one-tile", "--out", out)
+        loading = ("--workers", self.options.peer_workers, "--batch-size", self.options.peer_eval_batch)
+        peer = self.run(*PEER, "evaluate", *request, "--data", questions, *loading)
+        # The record is written once the model is loaded, and each answer as it comes.
+        seconds = (out / "predictions.jsonl").stat().st_mtime - (out / "run.json").stat().st_mtime
+        a = sorted(map(json.loads, (out / "predictions.jsonl").read_text().splitlines()), key=lambda p: int(p["id"]))
+        b = json.loads(peer.output)
+        return (
+            ours.measured(60 * len(rows) / seconds, [prediction["answer"] for prediction in a]),
+            peer.measured(60 * len(rows) / b["seconds"], b["answers"]),
+        )
+
     def cofft(self, turn: int) -> Pair:
         """Time CoFFT. The peer decodes the same candidates, and makes no last call for the answer."""
         image, question = self.images[turn % len(self.images)], COFFT_QUESTIONS[turn % len(COFFT_QUESTIONS)]
@@ -382,6 +409,9 @@ def measure(bench: Bench, jobs: list[str], rounds: range) -> None:
             report(f"FAST, System {system} (answers/min)", pairs, compare_replies)
     if "decode" in jobs:
         report("Decoding with an adapter, batch 1 (tokens/s)", [bench.decode() for _ in rounds], compare_tokens)
+    if "eval" in jobs:
+        pairs = [bench.evaluate(turn) for turn in rounds]
+        report("Evaluation, 6 questions an image (answers/min)", pairs, compare_replies)
     if "cofft" in jobs:
         pairs = [bench.cofft(turn) for turn in rounds]
         report("CoFFT (answers/min)", pairs, compare_steps)
@@ -413,6 +443,8 @@ def main() -> None:
     parser.add_argument(
         "--cofft-limits", type=int, nargs=3, default=(10, 64, 256), help="steps, and tokens in a step and an answer"
     )
+    parser.add_argument("--eval-images", type=int, default=6, help="images in a round of the eval job")
+    parser.add_argument("--peer-eval-batch", type=int, default=12, help="questions that the peer answers together")
     parser.add_argument("--budgets", type=float, nargs="*", default=(), help="values of memory_gb to train within")
     parser.add_argument("--peer-micro-batch", type=int, default=8, help="samples in one of the peer's passes")
     parser.add_argument("--peer-workers", type=int, default=1, help="the peer's data loading processes")

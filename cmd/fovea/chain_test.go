@@ -23,6 +23,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset"
+	"github.com/fovea-vlm/fovea/eval"
 	"github.com/fovea-vlm/fovea/infer/fast"
 	"github.com/fovea-vlm/fovea/internal/fixture"
 	"github.com/fovea-vlm/fovea/internal/geom"
@@ -152,6 +153,13 @@ func TestAdaptersThatKnowTheirScenesGiveTheWholeChain(t *testing.T) {
 		t.Parallel()
 		w := workplace{t, t.TempDir()}
 		w.learnByHeart(family)
+		for _, role := range []string{"switch", "proposal", "seg"} {
+			var got eval.Result
+			arguments := []string{"eval", "run", "dataset", "--references", role, "--split", "train", "--adapter", "adapters/" + role, "--out", role + "-answers", "--json"}
+			if testkit.Check(json.Unmarshal(w.fovea(arguments...), &got)); got.Score < 90 {
+				t.Errorf("the %s adapter scores %+v on its own rows", role, got)
+			}
+		}
 		for _, l := range lessons {
 			file := l.name + ".png"
 			if got := w.ask(file, easy); got.Answer != "Yes." || got.System != fast.One || len(got.Trace) != 1 {

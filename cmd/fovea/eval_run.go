@@ -24,6 +24,7 @@ import (
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/infer/engine"
 	"github.com/fovea-vlm/fovea/infer/fast"
+	"github.com/fovea-vlm/fovea/internal/geom"
 	"github.com/fovea-vlm/fovea/internal/mask"
 	"github.com/fovea-vlm/fovea/internal/protocol"
 )
@@ -210,6 +211,9 @@ func (f *evalRunFlags) predict(ctx context.Context, ask method, model *engine.En
 	}
 	p.Answer, p.Seconds, p.PromptTokens = plain.Answer, plain.Timings.Device, cmp.Or(p.PromptTokens, len(plain.PromptTokenIDs))
 	p.FLOPs = 6 * float64(p.GeneratedTokens) * float64(model.Weights())
+	if b.Name == "dataset" && len(request.Images) > 0 { // the one whose answers may be boxes
+		p.Frame = frameOf(model, request)
+	}
 	if len(a.masks) > 0 {
 		p.Mask = new(mask.Union(a.masks[0], a.masks[1:]...))
 	}
@@ -217,6 +221,15 @@ func (f *evalRunFlags) predict(ctx context.Context, ask method, model *engine.En
 		p.Evidence, err = json.Marshal(evidence)
 	}
 	return p, err
+}
+
+// frameOf returns what the model's first picture covers, in shares of the view that it shows.
+func frameOf(model *engine.Engine, request infer.Request) *chat.Box {
+	view := request.Images[0].Bounds()
+	if box := chat.ImageParts(request.Messages)[0].Box; box != nil {
+		view = box.Pixels(view)
+	}
+	return new(model.Frame(view).In(geom.Of(view)))
 }
 
 func withoutTokens(result cofft.Result) cofft.Result {

@@ -116,7 +116,7 @@ for name in "${compared[@]}"; do
 done
 if wants tests; then
   # These start dozens of processes, and compare with no reference.
-  too_slow='^TestScripts$|WholeChain|AtFault'
+  too_slow='^TestScripts$|WholeChain|AtFault|OneProcess|NumberOfRanks|LostRank|KilledAtRandom|FullDisk|DoNotDependOn'
   [ "$device" = cuda ] || too_slow+='|ModelScripts/demo'
   for binary in "$tests"/*.test; do
     name=$(basename "$binary" .test)

@@ -21,6 +21,7 @@ from scripts.peer.cofft_model import Chat, Context, View
 from scripts.peer.inputs import Exchange, Row, read_exchanges, read_rows
 
 FAMILIES = {"idefics3": smolvlm, "llava": llava}
+SHORT_ANSWER = "Answer the question using a single word or phrase."
 
 
 def family_of(options: argparse.Namespace) -> ModuleType:
@@ -158,6 +159,25 @@ def decode(options: argparse.Namespace) -> Row:
     return {"seconds": clock.times[-1] - clock.times[1], "tokens": tokens, "logprobs": scored.chain_logprobs}
 
 
+def evaluate(options: argparse.Namespace) -> Row:
+    """Answer POPE's questions greedily, in batches that workers prepare ahead, with the adapter merged."""
+    family, (base, processor) = family_of(options), load(options)
+    model = PeftModel.from_pretrained(base, options.adapter).merge_and_unload()
+    processor.tokenizer.padding_side = "left"
+
+    def collate(rows: list[Row]) -> Any:
+        texts = [family.prompt(processor, f"{row['text']}\n{SHORT_ANSWER}") for row in rows]
+        images = [[Image.open(options.images / row["image"])] for row in rows]
+        return processor(text=texts, images=images, padding=True, return_tensors="pt")
+
+    answers, started = list[str](), time.perf_counter()
+    for batch in load_batches(options, json.loads(options.data.read_text()), collate):
+        with torch.inference_mode():
+            output = model.generate(**batch.to(options.device), max_new_tokens=options.max_tokens, do_sample=False)
+        answers += processor.batch_decode(output[:, batch["input_ids"].shape[1] :], skip_special_tokens=True)
+    return {"seconds": time.perf_counter() - started, "answers": [answer.strip() for answer in answers]}
+
+
 def time_answer(options: argparse.Namespace, answer: Callable[[Any, Image.Image], str]) -> Row:
     from scripts.peer import fast  # which needs pycocotools
 
@@ -189,7 +209,7 @@ def cofft(options: argparse.Namespace) -> Row:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (start, train, train_seg, decode, system_1, system_2, cofft)}
+    jobs = {job.__name__: job for job in (start, train, train_seg, decode, evaluate, system_1, system_2, cofft)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     for name in ("--model", "--device", "--dtype", "--question", "--sam"):
