@@ -28,6 +28,7 @@ type Column struct {
 	Title     string   `json:"title"` // unique in the comparison
 	Metric    string   `json:"metric"`
 	Questions int      `json:"questions"`
+	Clusters  int      `json:"clusters"` // of questions that the bootstrap draws together
 	Entries   []*Entry `json:"runs"`
 	Sweeps    []Sweep  `json:"sweeps,omitempty"`
 
@@ -80,7 +81,7 @@ func New(ctx context.Context, runs []*Run, seed uint64) (*Comparison, error) {
 		if err != nil {
 			return nil, err
 		}
-		column.Title = c.titleOf(column)
+		column.Title, column.Clusters = c.titleOf(column), len(clusters)
 		column.pair()
 	}
 	return c, nil

@@ -12,8 +12,10 @@ import (
 	"github.com/fovea-vlm/fovea/infer/fast"
 )
 
-// sideBySide is the most benchmarks whose scores and differences share a table.
-const sideBySide = 2
+const (
+	sideBySide  = 2  // the most benchmarks whose scores and differences share a table
+	fewClusters = 30 // with fewer, a bootstrap covers clearly less than it states
+)
 
 // The marks on a score that has a note.
 const (
@@ -156,6 +158,10 @@ func cautions(c *compare.Comparison) (notes []string) {
 		if j := slices.IndexFunc(c.Columns[:i], func(other *compare.Column) bool { return other.Benchmark == column.Benchmark }); j >= 0 {
 			notes = append(notes, fmt.Sprintf("%s has other questions than %s, so their runs are not paired.", column.Title, c.Columns[j].Title))
 		}
+		if column.Clusters < fewClusters {
+			notes = append(notes, fmt.Sprintf("%s: related questions are drawn together and make only %s, so the intervals are too narrow.",
+				column.Title, english.Plural(column.Clusters, "group", "")))
+		}
 		for _, e := range column.Entries {
 			note := column.Title + ": " + strings.Join(e.Notes, "; ") + "."
 			if !e.Official {
@@ -240,7 +246,7 @@ func systemsTable(column *compare.Column) *table {
 		t.Head, t.Note = append(t.Head, cell{Text: first.Name}), "The last column is the first run’s score on the same questions."
 	}
 	if column.Benchmark == "mme" {
-		t.Note = strings.TrimSpace(t.Note + " MME sums over tasks, so a system’s score lacks those in which it had no question.")
+		t.Note = strings.TrimSpace(t.Note + " MME scores pairs of questions and sums over tasks, so these scores do not compare with the whole’s.")
 	}
 	return t
 }
