@@ -33,11 +33,10 @@ func ComparisonMarkdown(c *compare.Comparison) string {
 	}
 	add(scoreTables(c)...)
 	if notes := cautions(c); notes != nil {
-		list := ""
-		for _, note := range notes {
-			list += "- " + escapeMarkdown(note) + "\n"
+		for i, note := range notes {
+			notes[i] = "- " + escapeMarkdown(note) + "\n"
 		}
-		blocks = append(blocks, list)
+		blocks = append(blocks, strings.Join(notes, ""))
 	}
 	add(ablationTables(c)...)
 	for _, column := range c.Columns {
