@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 
@@ -127,7 +126,7 @@ type descriptionReply struct {
 func (r *descriptionReply) clear() { r.Description = "" }
 
 func (r *descriptionReply) check(s *script) error {
-	r.Description = lowerFirst(protocol.Bare(r.Description))
+	r.Description = protocol.Bare(r.Description)
 	named, err := s.namedIn("description", r.Description, 16)
 	if err == nil && slices.Contains(named, r.class) {
 		return fmt.Errorf("the description names the %s", s.nouns[r.class].name)
@@ -162,7 +161,7 @@ var directions = []struct {
 const anchorReach = 0.25
 
 func (r *clueReply) check(s *script) error {
-	r.Place = lowerFirst(strings.TrimRight(strings.TrimSpace(r.Place), ". "))
+	r.Place = protocol.LowerFirst(strings.TrimRight(strings.TrimSpace(r.Place), ". "))
 	named, err := s.namedIn("place", r.Place, 20)
 	if err != nil {
 		return err
@@ -190,12 +189,4 @@ func (r *clueReply) check(s *script) error {
 		}
 	}
 	return nil
-}
-
-// lowerFirst makes a phrase fit within a sentence, unless it starts with an abbreviation.
-func lowerFirst(phrase string) string {
-	if len(phrase) < 2 || phrase[0] > unicode.MaxASCII || unicode.IsUpper(rune(phrase[1])) {
-		return phrase
-	}
-	return strings.ToLower(phrase[:1]) + phrase[1:]
 }

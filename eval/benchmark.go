@@ -70,6 +70,9 @@ type item struct {
 	isMask  bool     // its answer is a mask
 	facts   any      // whatever else the benchmark's rule needs
 
+	// reworded marks a prompt in our wording, where the official one is in a file that was not found.
+	reworded bool
+
 	origin   string
 	pictures []picture
 }
