@@ -2,7 +2,6 @@ package eval
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -26,10 +25,9 @@ func gradeLetters(parse func(answer string) string) func(context.Context, []atte
 		}
 		switch {
 		case inSheet:
-			result.Official = false
-			result.Notes = append(result.Notes, fmt.Sprintf("this is VLMEvalKit's sheet, read by its option matcher; LLaVA's parser finds no letter in %d of the right answers", passedOver))
+			result.depart("this is VLMEvalKit's sheet, read by its option matcher; LLaVA's parser finds no letter in %d of the right answers", passedOver)
 		case passedOver > 0:
-			result.Notes = append(result.Notes, fmt.Sprintf("%d of the unparsed answers would be right by VLMEvalKit's looser option matcher", passedOver))
+			result.note("%d of the unparsed answers would be right by VLMEvalKit's looser option matcher", passedOver)
 		}
 		return verdicts, nil
 	}

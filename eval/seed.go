@@ -1,12 +1,6 @@
 package eval
 
-import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
-)
+import "fmt"
 
 var seed = &Benchmark{
 	Name: "seed", Title: "SEED-Bench", Metric: "accuracy", MaxTokens: 128, Ranks: true,
@@ -14,7 +8,9 @@ var seed = &Benchmark{
 	imageFolders: []string{"SEED-Bench-image", "SEED-Bench-video-image"},
 	read:         readSEED, complete: keepMiddleFrames,
 	stores: sheetColumns, gradeAll: gradeLetters(bareLetter),
-	submit: submitSEED,
+	submit: func(dir string, attempts []attempt) (string, error) {
+		return submitLines(dir, attempts, func(a attempt) map[string]any { return map[string]any{"question_id": a.id, "prediction": a.Answer} })
+	},
 }
 
 // seedTypes are the kinds of question, by their ids.
@@ -51,15 +47,4 @@ func keepMiddleFrames(l *loader) {
 			it.pictures = it.pictures[middle : middle+1]
 		}
 	}
-}
-
-func submitSEED(dir string, attempts []attempt) (string, error) {
-	const name = "submission.jsonl"
-	var lines bytes.Buffer
-	for _, a := range attempts {
-		if err := json.NewEncoder(&lines).Encode(map[string]string{"question_id": a.id, "prediction": a.Answer}); err != nil {
-			return "", err
-		}
-	}
-	return name, os.WriteFile(filepath.Join(dir, name), lines.Bytes(), 0o666)
 }
