@@ -82,8 +82,8 @@ func (t *trainer) newPlanner(on model.Hardware, ranks int, memory tensor.Memory)
 func (p planner) estimate(budget, recomputed int) MemoryPlan {
 	tokens := min(treeLimit(p.tokens, budget), p.batchSize*p.tokens)
 	layer, encoding := tokens*p.Kept+p.Rounded, float64(p.Encoding)
-	if p.GPU { // attention pads a copy of its mask, and all of a view's tiles are encoded at once
-		layer, encoding = layer+tokens*tokens*p.DType.Size(), encoding*max(p.tiles, 1)
+	if p.GPU { // all of a view's tiles are encoded at once
+		encoding *= max(p.tiles, 1)
 	}
 	images := float64(tokens) * (p.imageShare*float64(p.Embedding) + p.closeUps*float64(p.CloseUp))
 	head := float64(min(logitRows(p.GPU), p.batchSize*p.targets, tokens) * p.Logit)

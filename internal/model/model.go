@@ -136,6 +136,11 @@ func (m *Model) Place(device, dtype string) (err error) {
 	if m.Device, err = tensor.Open(device); err != nil {
 		return err
 	}
+	if m.Device.IsCPU() && device != "cpu" && m.progress != nil {
+		if warning := tensor.UnusedGPU(); warning != "" {
+			fmt.Fprintln(m.progress, warning)
+		}
+	}
 	m.DType, err = m.Device.ChooseDType(dtype)
 	return err
 }
