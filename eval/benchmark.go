@@ -41,6 +41,8 @@ type Benchmark struct {
 	// gradeAll takes its place if a judge may be needed. It gets the questions that were answered,
 	// and gives a verdict for each. It may add to the result's notes and clear its Official.
 	gradeAll func(ctx context.Context, attempts []attempt, options Options, result *Result) ([]Verdict, error)
+	// parseLetter takes its place for multiple choice that LLaVA has a parser for. It gives a letter, or nothing.
+	parseLetter func(answer string) string
 	// headline is the mean score by default, and parts that of each group.
 	headline func(verdicts []Verdict) float64
 	parts    func(verdicts []Verdict) []Part

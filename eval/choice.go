@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"context"
 	"slices"
 	"strings"
 )
@@ -9,28 +8,26 @@ import (
 // sheetColumns tell a prediction from a VLMEvalKit sheet.
 var sheetColumns = []string{"index"}
 
-// gradeLetters grades multiple choice by LLaVA's parser for a benchmark, which gives a letter or nothing.
+// gradeLetters grades multiple choice by LLaVA's parser for a benchmark.
 // VLMEvalKit's sheets go by its own matcher: its prompt does not ask for a bare letter, and its figures assume that.
-func gradeLetters(parse func(answer string) string) func(context.Context, []attempt, Options, *Result) ([]Verdict, error) {
-	return func(_ context.Context, attempts []attempt, _ Options, result *Result) ([]Verdict, error) {
-		verdicts, inSheet, passedOver := make([]Verdict, len(attempts)), false, 0
-		for i, a := range attempts {
-			strict, loose := letterVerdict(a.item, parse(a.Answer)), letterVerdict(a.item, matchOption(a.Answer, a.options))
-			if verdicts[i] = strict; a.stored().has(sheetColumns...) {
-				verdicts[i], inSheet = loose, true
-			}
-			if strict.Unparsed && loose.Score == 1 {
-				passedOver++
-			}
+func gradeLetters(attempts []attempt, parse func(answer string) string, result *Result) []Verdict {
+	verdicts, inSheet, passedOver := make([]Verdict, len(attempts)), false, 0
+	for i, a := range attempts {
+		strict, loose := letterVerdict(a.item, parse(a.Answer)), letterVerdict(a.item, matchOption(a.Answer, a.options))
+		if verdicts[i] = strict; a.stored().has(sheetColumns...) {
+			verdicts[i], inSheet = loose, true
 		}
-		switch {
-		case inSheet:
-			result.depart("this is VLMEvalKit's sheet, read by its option matcher; LLaVA's parser finds no letter in %d of the right answers", passedOver)
-		case passedOver > 0:
-			result.note("%d of the unparsed answers would be right by VLMEvalKit's looser option matcher", passedOver)
+		if strict.Unparsed && loose.Score == 1 {
+			passedOver++
 		}
-		return verdicts, nil
 	}
+	switch {
+	case inSheet:
+		result.depart("this is VLMEvalKit's sheet, read by its option matcher; LLaVA's parser finds no letter in %d of the right answers", passedOver)
+	case passedOver > 0:
+		result.note("%d of the unparsed answers would be right by VLMEvalKit's looser option matcher", passedOver)
+	}
+	return verdicts
 }
 
 func letterVerdict(it *item, got string) Verdict {

@@ -23,16 +23,19 @@ const valueColumn = "value"
 // idColumns are the names that ids go by, the most telling first.
 var idColumns = []string{"question_id", "questionid", "pid", "id", "index"}
 
-// with returns a row from the same place that holds a value.
+// with returns a row from the same place that holds a value. It puts the names of an object's members in lower case.
 func (r row) with(value any) row {
 	members, isObject := value.(map[string]any)
 	if !isObject {
 		members = map[string]any{valueColumn: value}
 	}
-	r.cells = make(map[string]any, len(members))
 	for name, cell := range members {
-		r.cells[strings.ToLower(name)] = cell
+		if lower := strings.ToLower(name); lower != name {
+			members[lower] = cell
+			delete(members, name)
+		}
 	}
+	r.cells = members
 	return r
 }
 

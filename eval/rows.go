@@ -45,11 +45,13 @@ func eachRow(ctx context.Context, path string, visit func(row) error) error {
 	})
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func eachLine(text io.Reader, emit func(row, any) error) error {
 	data, err := io.ReadAll(text)
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(string(data)), "\n") {
 		if err == nil && strings.TrimSpace(line) != "" {
-			err = emit(row{place: fmt.Sprintf("line %d", i+1)}, strings.TrimSuffix(line, "\r"))
+			err = emit(row{place: fmt.Sprintf("line %d", i+1)}, line)
 		}
 	}
 	return err

@@ -13,7 +13,7 @@ var scienceQA = &Benchmark{
 	Name: "scienceqa", Title: "ScienceQA", Metric: "accuracy on image questions", MaxTokens: 1024,
 	layouts: [][]string{{"problems*.json", "llava_*_cqm-a.json"}, {"scienceqa-img/*.parquet"}},
 	split:   "test", imageFolders: []string{"images/test", "test", "images/val", "val"},
-	read: readScienceQA, stores: sheetColumns, gradeAll: gradeLetters(parseScienceQA),
+	read: readScienceQA, stores: sheetColumns, parseLetter: parseScienceQA,
 	headline: func(verdicts []Verdict) float64 { return meanScore(inGroup(verdicts, withImage)) },
 }
 

@@ -64,6 +64,9 @@ func (s *Set) Score(ctx context.Context, predictions []Prediction, options Optio
 func (a attempt) answered() bool { return a.ID != "" && a.Error == "" }
 
 func (s *Set) gradeEach(ctx context.Context, attempts []attempt, options Options, result *Result) ([]Verdict, error) {
+	if s.parseLetter != nil {
+		return gradeLetters(attempts, s.parseLetter, result), nil
+	}
 	verdicts := make([]Verdict, len(attempts))
 	if s.gradeAll == nil {
 		for i, a := range attempts {

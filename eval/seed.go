@@ -7,7 +7,7 @@ var seed = &Benchmark{
 	layouts:      [][]string{{"seed-bench.json"}, {"llava-seed-bench.jsonl"}},
 	imageFolders: []string{"SEED-Bench-image", "SEED-Bench-video-image"},
 	read:         readSEED, complete: keepMiddleFrames,
-	stores: sheetColumns, gradeAll: gradeLetters(bareLetter),
+	stores: sheetColumns, parseLetter: bareLetter,
 	submit: func(dir string, attempts []attempt) (string, error) {
 		return submitLines(dir, attempts, func(a attempt) map[string]any { return map[string]any{"question_id": a.id, "prediction": a.Answer} })
 	},
@@ -34,7 +34,7 @@ func readSEED(l *loader, r row) error {
 	} else if r.has(sheetColumns...) {
 		it.groups, it.split = r.label("category"), "image"
 	}
-	if it.stem == "" {
+	if r.has("text") {
 		it.stem, it.options = splitOptions(r.text("text"), "%s. ")
 	}
 	it.prompt = letterPrompt(it.stem, it.options)

@@ -24,7 +24,7 @@ func readVStar(l *loader, r row) error {
 			it.options = append(it.options, options[index])
 		}
 		it.image, it.answers = it.id, []string{letter(slices.Index(order, 0))}
-	case it.stem == "":
+	case r.has("text"):
 		it.stem, it.options = splitOptions(r.text("text"), "(%s) ")
 	}
 	it.prompt = letterPrompt(it.stem, it.options)
