@@ -15,6 +15,7 @@ type Benchmark struct {
 	MaxTokens           int  // of an answer
 	Segments            bool // answers are masks
 	Ranks               bool // the official tool ranks options by likelihood
+	Judged              bool // a model grades the answers, or extracts them
 
 	// layouts lists the ways that a folder may hold the references, each as patterns of file names in lower case.
 	// The first that matches anything is read. Parquet and TSV files are tried last.

@@ -22,7 +22,7 @@ const (
 const questionsPerChart = 4
 
 var charXiv = &Benchmark{
-	Name: "charxiv", Title: "CharXiv", Metric: "accuracy", MaxTokens: 1024,
+	Name: "charxiv", Title: "CharXiv", Metric: "accuracy", MaxTokens: 1024, Judged: true,
 	layouts: [][]string{
 		{"reasoning_val.json", "reasoning_test.json", "descriptive_val.json", "descriptive_test.json"},
 		{"data/reasoning_*.json", "data/descriptive_*.json"},
@@ -117,13 +117,10 @@ func readCharXiv(l *loader, r row) error {
 		return errors.New("it has no qids or inst_category, so this is not a file of CharXiv's questions")
 	}
 	add := func(c chartQuestion, it item) error {
-		c.figure, it.image, it.cluster, it.facts = figure, figure+".jpg", figure, &c
+		c.figure, it.image, it.cluster, it.split, it.facts = figure, figure+".jpg", figure, splitOf(r.file), &c
 		it.groups = slices.Concat(it.groups, subplotGroup(r), r.namedGroups("category", "year"))
 		if it.prompt = r.text("question"); it.prompt == "" {
 			it.prompt, it.reworded = ownChartPrompt(&c, &it), true
-		}
-		if namesSplit(r.file, "test") {
-			it.split = "test"
 		}
 		return l.add(r, it)
 	}
@@ -156,9 +153,7 @@ func readCharXiv(l *loader, r row) error {
 
 // figureOf returns a chart's id. Hugging Face has it only in the name of the image.
 func figureOf(r row) string {
-	path := r.text("figure_path")
-	name := strings.TrimSuffix(path[strings.LastIndexAny(path, `/\`)+1:], ".jpg")
-	return cmp.Or(r.ident("figure_id"), r.id(), name)
+	return cmp.Or(r.ident("figure_id"), r.id(), bareName(r.text("figure_path")))
 }
 
 // subplotOf names the part of a chart that its descriptive questions are about.

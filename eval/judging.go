@@ -52,7 +52,7 @@ type wording map[string]string
 // useGrades leaves each attempt with the stored grade that counts: the file's if one is named,
 // and else the prediction's own unless there is a judge.
 func (s *Set) useGrades(ctx context.Context, attempts []attempt, options Options) error {
-	if options.Grades == "" && options.Judge == nil {
+	if !s.Judged || options.Grades == "" && options.Judge == nil {
 		return nil
 	}
 	filed, err := s.ReadPredictions(ctx, nonBlank(options.Grades)...)

@@ -20,8 +20,7 @@ var m3CoT = &Benchmark{
 	},
 	keepsFirst: true,
 	grade: func(it *item, p Prediction) Verdict {
-		got := reading.M3CoT(p.Answer, it.options)
-		return Verdict{Score: credit(got == it.answers[0]), Got: got, Unparsed: got == ""}
+		return letterVerdict(it, reading.M3CoT(p.Answer, it.options))
 	},
 	ideal: func(it *item) Prediction { return Prediction{Answer: "(" + it.answers[0] + ")"} },
 	submit: func(dir string, attempts []attempt) (string, error) {
@@ -32,12 +31,12 @@ var m3CoT = &Benchmark{
 }
 
 func readM3CoT(l *loader, r row) error {
-	it := item{id: r.id(), stem: r.text("question"), options: r.texts("choices"), answers: r.label("answer"), groups: r.namedGroups("domain", "topic")}
+	it := item{id: r.id(), stem: r.text("question"), options: r.texts("choices"), answers: r.rightLetter("answer"), groups: r.namedGroups("domain", "topic")}
+	if it.options == nil && l.answered {
+		return errNoLabels
+	}
 	if it.options == nil {
 		return errors.New("it has no choices, so this is not a file of M3CoT's questions")
-	}
-	if index, isIndex := r.integer("answer"); isIndex {
-		it.answers = []string{letter(index)}
 	}
 	if err := it.checkLetter(); err != nil {
 		return err

@@ -13,7 +13,7 @@ import (
 )
 
 var mathVista = &Benchmark{
-	Name: "mathvista", Title: "MathVista", Metric: "accuracy", MaxTokens: 1024,
+	Name: "mathvista", Title: "MathVista", Metric: "accuracy", MaxTokens: 1024, Judged: true,
 	layouts: [][]string{{"testmini.json", "test.json"}, {"data/testmini.json", "data/test.json"}},
 	split:   "testmini", imageFolders: []string{"data"},
 	read: readMathVista, load: loadMathVista,
@@ -46,6 +46,9 @@ type mathVistaProblem struct {
 func problemOf(it *item) mathVistaProblem { return it.facts.(mathVistaProblem) }
 
 func readMathVista(l *loader, r row) error {
+	if r.has(valueColumn) { // of the file of queries, which is read last
+		return nil
+	}
 	form := reading.MathVista{Choices: r.texts("choices"), Type: r.word("answer_type")}
 	if form.Type == "" {
 		return errors.New("it has no answer_type, so this is not a file of MathVista's questions")
@@ -53,10 +56,7 @@ func readMathVista(l *loader, r row) error {
 	if r.word("question_type") == "free_form" {
 		form.Choices = nil
 	}
-	it := item{id: r.id(), prompt: r.text("query"), stem: r.text("question"), options: form.Choices}
-	if r.text("answer") != "" {
-		it.answers = []string{r.text("answer")} // compared as it is
-	}
+	it := item{id: r.id(), prompt: r.text("query"), stem: r.text("question"), options: form.Choices, answers: nonBlank(r.text("answer"))}
 	var stated bool
 	if form.Precision, stated = r.integer("precision"); !stated { // VLMEvalKit's sheet has none
 		form.Precision = decimals(r.text("answer"))
@@ -166,7 +166,8 @@ func gradeMathVista(ctx context.Context, attempts []attempt, options Options, re
 	if err != nil {
 		return nil, err
 	}
-	noteOwnQuestions(attempts, result, options.Judge != nil, "use the Parquet files, or put the authors' query.json beside the references")
+	judgeSaw := options.Judge != nil && slices.ContainsFunc(attempts, func(a attempt) bool { return !problemOf(a.item).Direct(a.Answer) })
+	noteOwnQuestions(attempts, result, judgeSaw, "use the Parquet files, or put the authors' query.json beside the references")
 	if slices.ContainsFunc(grades, func(grade judge.Grade) bool { return grade.Unjudged }) {
 		result.depart("answers that are a bare letter, number or list were taken as they are, where the official rule asks a judge")
 	}

@@ -11,10 +11,10 @@ import (
 )
 
 var mmVet = &Benchmark{
-	Name: "mmvet", Title: "MM-Vet", Metric: "score", MaxTokens: 1024,
+	Name: "mmvet", Title: "MM-Vet", Metric: "score", MaxTokens: 1024, Judged: true,
 	layouts: [][]string{{"mm-vet.json"}},
 	read: func(l *loader, r row) error {
-		it := item{id: r.id(), prompt: r.text("question"), image: r.text("imagename"), answers: r.label("answer")}
+		it := item{id: r.id(), prompt: r.text("question"), image: r.text("imagename"), answers: nonBlank(r.text("answer"))}
 		if number, found := strings.CutPrefix(it.id, "v1_"); found {
 			it.aliases = []string{number} // LLaVA's id
 		}

@@ -18,7 +18,7 @@ const askPlace = "In which country, and which of its first-level regions, was th
 	"in the form <answer>$country,administrative_area_level_1$</answer>."
 
 var seekWorld = &Benchmark{
-	Name: "seekworld", Title: "SeekWorld", Metric: "accuracy", MaxTokens: 2048,
+	Name: "seekworld", Title: "SeekWorld", Metric: "accuracy", MaxTokens: 2048, Judged: true,
 	layouts: [][]string{{"*.jsonl"}}, split: "test",
 	read: readSeekWorld,
 	adapt: func(_ *Set, r row, p *Prediction) {

@@ -26,10 +26,12 @@ func (f *judgeFlags) add(flags *pflag.FlagSet) {
 }
 
 // options makes no connection, so a command can call it before long work.
-func (f *judgeFlags) options(log io.Writer) (eval.Options, error) {
+func (f *judgeFlags) options(benchmark *eval.Benchmark, log io.Writer) (eval.Options, error) {
 	options := f.given
 	options.Log = log
 	switch {
+	case !benchmark.Judged && options.JudgeName+options.Grades != "":
+		return options, fmt.Errorf("%s is scored by rule, and takes no --judge or --grades", benchmark.Name)
 	case options.Requests < 1:
 		return options, fmt.Errorf("--requests is %d, and must be at least 1", options.Requests)
 	case options.JudgeName == "" && (f.url != "" || options.JudgePrompt != ""):

@@ -43,7 +43,7 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 		if len(*paths) == 0 {
 			return errors.New("name the answers to score with --predictions")
 		}
-		options, err := judge.options(cmd.ErrOrStderr())
+		options, err := judge.options(benchmark, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
