@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -51,7 +52,7 @@ func BuildSeg(ctx context.Context, options SegOptions) (*Dataset, error) {
 			return slices.ContainsFunc(image.Instances, hasOutline) && (v.hasTopics() || len(v.areas()) > 0)
 		},
 		plan:  planSeg,
-		takes: []source.QueryKind{source.Refers, source.Reasons},
+		takes: []source.QueryKind{source.Refers, source.Reasons}, outlined: true,
 		teach: (*builder).segQuery, rowsPerQuery: 1,
 	}.run(ctx, options.Options)
 }
@@ -103,9 +104,10 @@ func (p segPlanner) planSegments(photos []*photo, rows int) int {
 		shown = append(shown, p.segments[photo]...)
 	}
 	most := min(rows, segmentsPerImage*len(photos))
+	// A label map proves nothing absent: a pixel has one class, so its "building" may be a house, with doors.
 	planned += deal(shuffled(p.rng, photos), min(portion(most, absentSegmentShare), rows-planned), func(photo *photo) bool {
 		for range min(len(shown), twinSearch) {
-			if class := pick(p.rng, shown); photo.kind(class) == Absent && p.hasRoomFor(photo, class) {
+			if class := pick(p.rng, shown); photo.hasTopics() && photo.kind(class) == Absent && p.hasRoomFor(photo, class) {
 				p.segments[photo] = append(p.segments[photo], class)
 				return true
 			}
@@ -187,14 +189,14 @@ func (p segPlanner) ask(c *cutout) bool {
 func (p segPlanner) examples(photo *photo) []Example {
 	var examples []Example
 	for _, class := range p.segments[photo] {
-		name := p.nouns[class].name
-		object, reply := Object{Name: class}, protocol.NotThere(name)
+		object, reply := Object{Name: class}, p.notThere(class)
 		if s := photo.find(class); s != nil {
 			masks, _ := p.masksOf(photo, isOf(class))
 			object.Box, object.Mask, object.Ignore = new(s.bounds()), unite(masks), p.maskOf(photo, unlabelled)
 			reply = protocol.MaskReply
 		}
-		request := chat.Ask(1, fmt.Sprintf(pick(p.rng, protocol.SegmentRequests), name))
+		x := p.nouns[class]
+		request := chat.Ask(1, fmt.Sprintf(strings.Replace(pick(p.rng, protocol.SegmentRequests), " is ", " "+x.be()+" ", 1), x.name))
 		examples = append(examples, Example{Kind: Segment, Messages: []chat.Message{request, chat.Reply(reply)}, Objects: []Object{object}})
 	}
 	for _, c := range p.cutouts[photo] {

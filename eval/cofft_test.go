@@ -32,7 +32,7 @@ func (j *scriptedJudge) Generate(_ context.Context, request infer.Request) (infe
 func judgeSaying(reply string) *scriptedJudge { return &scriptedJudge{reply: reply} }
 
 // approvals are the replies with which each benchmark's judge passes an answer.
-var approvals = map[string]string{"mmvet": "1.0", "charxiv": `{"score": 1}`, "seekworld": "[是]"}
+var approvals = map[string]string{"mmvet": "1.0", "charxiv": `{"score": 1, "score_T1": 1}`, "seekworld": "[是]"}
 
 // layOut writes files, given as a name and then a text, into a new folder.
 func layOut(t *testing.T, files ...string) string {

@@ -61,7 +61,7 @@ var (
 	// listNames are those under which a file's one object keeps its records.
 	listNames = []string{"questions", "annotations", "data", "detailed_results"}
 	// recordNames tell a record from an object that maps ids to records.
-	recordNames = append([]string{"question", "answer", "response", "prediction", "text"}, idColumns...)
+	recordNames = append([]string{"question", "answer", "response", "prediction", "text", "figure_id", "resp_id"}, idColumns...)
 )
 
 // maxColumns is more members than a record has.

@@ -110,7 +110,8 @@ func TestRealVerdictsOfTheMathBenchmarksAgreeRowByRow(t *testing.T) {
 		Right      bool `json:"true_false"`
 	}](t, vista)[0]
 	for _, v := range testkit.Must(scoreLine(t, "mathvista --references mathvista --predictions "+vista)).Verdicts {
-		if want := stored[v.ID]; v.Got != want.Prediction || (v.Score == 1) != want.Right {
+		// The script of that time stored no prediction for a fraction, where today's truncates it.
+		if want := stored[v.ID]; v.Got != want.Prediction && want.Prediction != "" || (v.Score == 1) != want.Right {
 			t.Errorf("MathVista: got %+v, want %+v", v, want)
 		}
 	}

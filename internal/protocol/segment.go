@@ -3,6 +3,7 @@ package protocol
 import (
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // SegToken stands for a mask in the seg adapter's answers. Anywhere else it is plain text.
@@ -19,11 +20,19 @@ var SegmentRequests = []string{
 	"Where is the %s? Please output a segmentation mask.",
 }
 
-var article = regexp.MustCompile(`(?i)^(?:the|an?)\s+`)
+var article = regexp.MustCompile(`(?i)^(?:the|an?|this|these|some|his|her|its|their)\s+`)
 
 // Bare returns a phrase as it reads after "the".
 func Bare(phrase string) string {
-	return article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), "")
+	return LowerFirst(article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), ""))
+}
+
+// LowerFirst makes a phrase fit within a sentence, unless it starts with an abbreviation.
+func LowerFirst(phrase string) string {
+	if len(phrase) < 2 || phrase[0] > unicode.MaxASCII || unicode.IsUpper(rune(phrase[1])) {
+		return phrase
+	}
+	return strings.ToLower(phrase[:1]) + phrase[1:]
 }
 
 // AskForMasks returns a question whose answer is to be given as masks.

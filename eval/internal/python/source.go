@@ -8,7 +8,7 @@ import (
 
 var (
 	// sourceToken matches a comment, a string with its prefix, a word, or one sign.
-	sourceToken = regexp.MustCompile(`(?s)#[^\n]*|\w*(?:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')|\w+|[^\s\\]`)
+	sourceToken = regexp.MustCompile(`(?s)#[^\n]*|\w*(?:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')|\w+|[=!<>]=|[^\s\\]`)
 	escape      = regexp.MustCompile(`\\([\n\\'"abfnrtv]|[0-7]{1,3}|x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8})`)
 )
 
