@@ -48,7 +48,7 @@ func bracketedOptions(options []string) string {
 func (r row) namedGroups(columns ...string) (groups []string) {
 	for _, column := range columns {
 		for _, value := range r.rows(column) {
-			groups = append(groups, column+": "+value.ident(valueColumn))
+			groups = append(groups, column+": "+strings.ToLower(value.ident(valueColumn)))
 		}
 	}
 	return groups

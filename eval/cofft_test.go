@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,34 +37,21 @@ var approvals = map[string]string{"mmvet": "1.0", "charxiv": `{"score": 1, "scor
 func layOut(t *testing.T, files ...string) string {
 	dir := t.TempDir()
 	for file := range slices.Chunk(files, 2) {
-		path := filepath.Join(dir, file[0])
-		testkit.Check(os.MkdirAll(filepath.Dir(path), 0o777))
-		testkit.Check(os.WriteFile(path, []byte(file[1]), 0o666))
+		put(filepath.Join(dir, file[0]), file[1])
 	}
 	return dir
 }
 
-func loadNamed(t *testing.T, name, split string, references ...string) *Set {
+func loadNamed(t *testing.T, name, split, reference string) *Set {
 	t.Helper()
-	set, err := testkit.Must(Find(name)).Load(t.Context(), Source{References: references, Split: split})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { set.Close() })
-	return set
-}
-
-func idealsOf(set *Set) (ideals []Prediction) {
-	for i := range set.Questions {
-		ideals = append(ideals, set.Ideal(i))
-	}
-	return ideals
+	return loadSet(t, name, Source{References: []string{reference}, Split: split})
 }
 
 // checkCeiling scores the ground truth as it comes back from a submission, if the benchmark has those.
-func checkCeiling(t *testing.T, set *Set) {
+// All must be right but for some ids.
+func checkCeiling(t *testing.T, set *Set, unreachable ...string) {
 	t.Helper()
-	ideals, dir := idealsOf(set), t.TempDir()
+	ideals, dir := idealAnswers(set), t.TempDir()
 	if name := testkit.Must(set.WriteSubmission(dir, ideals)); name != "" {
 		ideals = testkit.Must(set.ReadPredictions(t.Context(), filepath.Join(dir, name)))
 	}
@@ -74,18 +60,21 @@ func checkCeiling(t *testing.T, set *Set) {
 		options.Judge = judgeSaying(approval)
 	}
 	result, err := set.Score(t.Context(), ideals, options)
-	if wrong := slices.DeleteFunc(result.Verdicts, func(v Verdict) bool { return v.Score == 1 }); err != nil || result.Score != 100 {
+	wrong := slices.DeleteFunc(result.Verdicts, func(v Verdict) bool { return (v.Score == 1) != slices.Contains(unreachable, v.ID) })
+	if err != nil || len(wrong) > 0 {
 		t.Errorf("the ground truth scores %v: %v %+v", result.Score, err, wrong)
 	}
 }
 
 func TestRealGroundTruthOfCoFFTsBenchmarksReachesTheCeiling(t *testing.T) {
+	// These labels have dollar signs, which the official rule takes out of every answer, and no value that it can compute.
+	unreachable := map[string][]string{"mathvision": {"2804", "2828", "2833", "2866", "2875", "2877"}}
 	for _, c := range [][3]string{
 		{"mmvet"}, {"mathvista"}, {"mathvision"}, {"charxiv", "", reasoning}, {"charxiv", "", descriptive}, {"m3cot", "llava-13b_cot.jsonl.gz"},
 		{"mmstar", "llava_next_yi_34b_MMStar.tsv.gz"}, {"seekworld", "qwen7b_eval_results.json.gz"},
 	} {
 		t.Run(c[0]+c[2], func(t *testing.T) {
-			checkCeiling(t, loadNamed(t, c[0], c[2], testkit.RealData(t, "benchmarks", c[0], c[1])))
+			checkCeiling(t, loadNamed(t, c[0], c[2], testkit.RealData(t, "benchmarks", c[0], c[1])), unreachable[c[0]]...)
 		})
 	}
 }
@@ -219,7 +208,7 @@ func TestTheUsersPromptIsFilledIn(t *testing.T) {
 	}
 	for name, phrase := range map[string]string{"demo.py": "has no prompt", "table.txt": "no {pred_answer} to fill in"} {
 		set := loadNamed(t, "seekworld", "", dir)
-		_, err := set.Score(t.Context(), idealsOf(set), Options{Judge: judgeSaying("[是]"), JudgePrompt: filepath.Join(dir, name)})
+		_, err := set.Score(t.Context(), idealAnswers(set), Options{Judge: judgeSaying("[是]"), JudgePrompt: filepath.Join(dir, name)})
 		testkit.Mentions(t, err, name, phrase)
 	}
 }
@@ -232,7 +221,7 @@ func TestDescriptiveAnswersAreJudgedFiveAtATime(t *testing.T) {
 	set := loadNamed(t, "charxiv", "", layOut(t, "descriptive_val.json", strings.Join(charts, "\n"), "constants.py", chartConstants))
 	judge := judgeSaying(`{"score_T1": 0, "score_T2": 1, "score_T3": 0, "score_T4": 0, "score_T5": 0}`)
 	var right []string
-	for _, v := range testkit.Must(set.Score(t.Context(), idealsOf(set), Options{Judge: judge, Requests: 1})).Verdicts {
+	for _, v := range testkit.Must(set.Score(t.Context(), idealAnswers(set), Options{Judge: judge, Requests: 1})).Verdicts {
 		if v.Score == 1 {
 			right = append(right, v.ID)
 		}

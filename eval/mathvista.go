@@ -2,7 +2,6 @@ package eval
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,11 +49,11 @@ func readMathVista(l *loader, r row) error {
 		return nil
 	}
 	form := reading.MathVista{Choices: r.texts("choices"), Type: r.word("answer_type")}
-	if form.Type == "" {
-		return errors.New("it has no answer_type, so this is not a file of MathVista's questions")
-	}
 	if r.word("question_type") == "free_form" {
 		form.Choices = nil
+	}
+	if form.Choices == nil && !slices.Contains([]string{"integer", "float", "list"}, form.Type) {
+		return fmt.Errorf("a question of MathVista needs choices, or an answer_type of integer, float or list, and this one has %q", form.Type)
 	}
 	it := item{id: r.id(), prompt: r.text("query"), stem: r.text("question"), options: form.Choices, answers: nonBlank(r.text("answer"))}
 	var stated bool

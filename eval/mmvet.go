@@ -19,7 +19,7 @@ var mmVet = &Benchmark{
 			it.aliases = []string{number} // LLaVA's id
 		}
 		for _, listed := range r.texts("capability", "category") {
-			it.groups = append(it.groups, strings.Fields(strings.ReplaceAll(listed, ",", " "))...)
+			it.groups = append(it.groups, strings.Fields(strings.ReplaceAll(strings.ToLower(listed), ",", " "))...)
 		}
 		return l.add(r, it)
 	},

@@ -9,26 +9,20 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/eval"
+	"github.com/fovea-vlm/fovea/internal/jsonfile"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 	"github.com/fovea-vlm/fovea/internal/textfile"
 )
 
 // scoreLine runs fovea eval score with some words.
-func scoreLine(t *testing.T, line string) (result eval.Result, err error) {
-	var out bytes.Buffer
-	root := newRoot()
-	root.SetArgs(strings.Fields("eval score --json --verdicts " + line))
-	root.SetOut(&out)
-	root.SetErr(io.Discard)
-	if err = root.ExecuteContext(t.Context()); err == nil {
-		err = json.Unmarshal(out.Bytes(), &result)
-	}
-	return result, err
+func scoreLine(t *testing.T, line string) (eval.Result, error) {
+	return tryToScore(t, strings.Fields("--verdicts "+line)...)
 }
 
 // valuesIn decodes every JSON value of a file.
@@ -42,18 +36,6 @@ func valuesIn[T any](t *testing.T, path string) (values []T) {
 		return nil
 	}))
 	return values
-}
-
-// expectedFigure follows a path of keys from one set of expected.json.
-func expectedFigure(t *testing.T, set int, keys ...string) float64 {
-	value := valuesIn[struct{ Sets []any }](t, "expected.json")[0].Sets[set]
-	for _, key := range keys {
-		value = value.(map[string]any)[key]
-	}
-	text := fmt.Sprint(value)
-	var figure float64
-	testkit.Must(fmt.Sscan(strings.TrimSuffix(text[strings.Index(text, "=")+1:], "%"), &figure)) // as in 259/3040=8.52%
-	return figure
 }
 
 func TestRealPredictionsOfCoFFTsBenchmarksGetTheirFigures(t *testing.T) {
@@ -91,7 +73,7 @@ func TestRealPredictionsOfCoFFTsBenchmarksGetTheirFigures(t *testing.T) {
 				got[part.Name] = part.Score
 			}
 			for part, path := range c.parts {
-				if want := c.scale * expectedFigure(t, c.set, strings.Split(c.under+"/"+path, "/")...); math.Abs(got[part]-want) > c.last/2+1e-9 {
+				if want := c.scale * expectedFigure(fmt.Sprint(c.set, "/", c.under, "/", path)); math.Abs(got[part]-want) > c.last/2+1e-9 {
 					t.Errorf("%s: part %q is %v, want %v", c.line, part, got[part], want)
 				}
 			}
@@ -100,6 +82,21 @@ func TestRealPredictionsOfCoFFTsBenchmarksGetTheirFigures(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRealM3CoTPredictionsGetTheLeaderboardsFigureWithOneLabelChanged(t *testing.T) {
+	relabelled := filepath.Join(t.TempDir(), "test.jsonl")
+	t.Chdir(testkit.RealData(t, "benchmarks", "m3cot"))
+	const predictions = "llava-13b_cot.jsonl.gz"
+	rows := valuesIn[map[string]any](t, predictions)
+	for _, row := range rows {
+		if row["id"] == "social-commonsense-1274" {
+			row["answer"] = "A"
+		}
+	}
+	testkit.Check(jsonfile.Write(relabelled, rows))
+	got := scoreByCommand(t, "m3cot", "--predictions", predictions, "--references", relabelled).Score
+	testkit.Near(t, "accuracy", []float64{got}, []float64{expectedFigure("0/published/Total")}, 0.005)
 }
 
 func TestRealVerdictsOfTheMathBenchmarksAgreeRowByRow(t *testing.T) {

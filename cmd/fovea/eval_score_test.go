@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,18 +16,25 @@ import (
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-func scoreByCommand(t *testing.T, arguments ...string) (result eval.Result) {
+func scoreByCommand(t *testing.T, arguments ...string) eval.Result {
 	t.Helper()
+	result, err := tryToScore(t, arguments...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func tryToScore(t *testing.T, arguments ...string) (result eval.Result, err error) {
 	var out bytes.Buffer
 	root := newRoot()
 	root.SetOut(&out)
 	root.SetErr(io.Discard)
 	root.SetArgs(append([]string{"eval", "score", "--json"}, arguments...))
-	if err := root.ExecuteContext(t.Context()); err != nil {
-		t.Fatal(err)
+	if err = root.ExecuteContext(t.Context()); err == nil {
+		err = json.Unmarshal(out.Bytes(), &result)
 	}
-	testkit.Check(json.Unmarshal(out.Bytes(), &result))
-	return result
+	return result, err
 }
 
 // expectedFigure reads a number of the current folder's expected.json, by a path such as 0/computed/accuracy.
@@ -40,7 +48,8 @@ func expectedFigure(path string) float64 {
 			value = value.(map[string]any)[step]
 		}
 	}
-	return value.(float64)
+	text := strings.TrimSuffix(fmt.Sprint(value), "%") // it may be a string, such as 259/3040=8.52%
+	return testkit.Must(strconv.ParseFloat(text[strings.Index(text, "=")+1:], 64))
 }
 
 func TestRealPredictionsOnFASTsBenchmarks(t *testing.T) {
