@@ -190,7 +190,7 @@ func TestTheUsersPromptIsFilledIn(t *testing.T) {
 	const answer = "<answer>{true_answer} <|question|></answer>"
 	for _, c := range []struct{ name, split, prompt, reply, want string }{
 		{"mmvet", "", "table.txt", "0.5 since", "Rate.\nLike so.\n\nWhich? | a <AND> b <OR> c | " + answer + " | "},
-		{"mathvista", "", "demo.py", "2.04", "Find it.\nFound: 3\n\nSay how far.\n\n" + answer + "\n\nFound: "},
+		{"mathvista", "", "demo.py", "2.04", "Find it.\nFound: 3\n\nSay how far.\n\n" + answer + "\n\nExtracted answer: "},
 		{"seekworld", "", "place.py", "[是]", "{true_answer} <|question|> or $Peru,Cusco$?"},
 		{"charxiv", reasoning, "theirs.py", "```json\n" + `{"extracted_answer": "\"score\": 0" "score": "1"}`, "Check.\nHow high?;0.25;" + answer},
 		{"charxiv", descriptive, "theirs.py", `{"score_T1": 1}`,

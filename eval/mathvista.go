@@ -153,10 +153,7 @@ func mathVistaCases(attempts []attempt, prompt wording) ([]judgeCase, error) {
 			const instruction = "Find the final answer that a response gives to a question, whether it is right or wrong."
 			return ownMessage(instruction, task.Reminder, map[string]string{"question": a.prompt, "response": a.Answer})
 		}
-		// The message ends with the label that the prompt's last example has before its answer.
-		examples := strings.TrimSpace(prompt["demo_prompt"])
-		label, _, _ := strings.Cut(examples[strings.LastIndex(examples, "\n")+1:], ":")
-		return strings.Join([]string{examples, a.prompt, a.Answer, label + ": "}, "\n\n")
+		return strings.Join([]string{strings.TrimSpace(prompt["demo_prompt"]), a.prompt, a.Answer, "Extracted answer: "}, "\n\n")
 	}), nil
 }
 

@@ -19,7 +19,7 @@ var wholeFraction = regexp.MustCompile(`^(0|-?[1-9]\d*)/(0|-?[1-9]\d*)$`)
 func Extract(response string) string {
 	text := tidy(unbox(strings.ToLower(conclusion(strings.TrimSpace(response)))))
 	for _, pair := range []string{"()", "{}"} {
-		for _, letter := range strings.Split("abcde", "") {
+		for letter := range strings.SplitSeq("abcde", "") {
 			text = strings.ReplaceAll(text, pair[:1]+letter+pair[1:], letter)
 		}
 	}
@@ -28,7 +28,7 @@ func Extract(response string) string {
 
 // conclusion narrows a response to its option, its closing number, its last box or what it announces as the answer.
 func conclusion(text string) string {
-	for _, letter := range strings.Split("ABCDE", "") {
+	for letter := range strings.SplitSeq("ABCDE", "") {
 		bracketed := "(" + letter + ")"
 		line, _, more := strings.Cut(text, "\n")
 		if strings.HasSuffix(text, " "+letter+".") || strings.HasSuffix(text, " "+bracketed+".") ||
