@@ -46,7 +46,7 @@ interop: build
 
 # Regenerates the tests' reference files from transformers, PEFT, Pillow, pycocotools, pyarrow and TensorBoard.
 fixtures:
-	@for name in tokenizer tokenizer_formats models adapters originals cofft prompt picture mask parquet tables sam heads torchfile refs reasonseg mask_scores pipelines jpegscan events bootstrap; do export PYTHONHASHSEED=0; $(python) -m scripts.fixtures.$$name; done
+	@for name in tokenizer tokenizer_formats models adapters originals cofft prompt picture mask parquet tables sam heads torchfile refs reasonseg mask_scores pipelines jpegscan events bootstrap arithmetic; do export PYTHONHASHSEED=0; $(python) -m scripts.fixtures.$$name; done
 
 # Prints the variables that plain go commands need: eval "$(make -s env)"
 env:

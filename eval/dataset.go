@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"image"
+	"path/filepath"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -55,7 +56,7 @@ func loadDataset(l *loader) error {
 func (l *loader) exampleItem(entry dataset.Entry) *item {
 	place, last := fmt.Sprint("row ", entry.Row), len(entry.Messages)-1
 	it := &item{
-		id: entry.ID, origin: entry.File + ": " + place, split: string(entry.Split),
+		id: cmp.Or(entry.ID, filepath.Base(entry.File)+" "+place), origin: entry.File + ": " + place, split: string(entry.Split),
 		messages: entry.Messages[:last], answers: []string{entry.Messages[last].Text()}, groups: []string{textRows},
 	}
 	for i, image := range entry.Images {

@@ -25,10 +25,12 @@ type Record struct {
 	Benchmark string `json:"benchmark"`
 	Source    Source `json:"source"`
 	// Questions is a digest of their ids and prompts.
-	Questions string   `json:"questions"`
-	Method    string   `json:"method"` // direct, fast or cofft
-	Model     string   `json:"model"`
-	Adapters  []string `json:"adapters"`
+	Questions string `json:"questions"`
+	// Pictures has digests of a few questions' images, by id.
+	Pictures map[string]string `json:"pictures,omitempty"`
+	Method   string            `json:"method"` // direct, fast or cofft
+	Model    string            `json:"model"`
+	Adapters []string          `json:"adapters"`
 	// Weights is a digest of the base and the adapters.
 	Weights string `json:"weights"`
 	// Settings are the flags that change answers and were given, such as "system": "2" or "without": "seg,clues".

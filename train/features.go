@@ -33,7 +33,7 @@ type sight struct {
 	pixels   tensor.Stored
 }
 
-func openFeatures(v *model.Variant, samples []*sample, cacheGB float64, log io.Writer) *featureStore {
+func openFeatures(v *model.Variant, samples []*sample, cacheGB float64, ranks int, log io.Writer) *featureStore {
 	f := &featureStore{variant: v, digests: map[string][]byte{}}
 	if cacheGB == 0 {
 		return f
@@ -61,7 +61,7 @@ func openFeatures(v *model.Variant, samples []*sample, cacheGB float64, log io.W
 	}
 	root, err := os.UserCacheDir()
 	if err == nil {
-		f.cache, err = featurecache.Open(filepath.Join(root, "fovea", "features"), int64(cacheGB*1e9), wanted)
+		f.cache, err = featurecache.Open(filepath.Join(root, "fovea", "features"), int64(cacheGB*1e9), ranks, wanted)
 	}
 	if err != nil {
 		fmt.Fprintf(log, "Note: image features are not cached: %v\n", err)

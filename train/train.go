@@ -225,7 +225,7 @@ func (t *trainer) loadModel(ctx context.Context, moments *safetensors.Set) error
 	t.variant.Attach(t.optimizer.weights)
 	t.description.Weights, t.description.Config.Dropout = nil, t.Dropout
 	m.Stamp(t.description, string(t.Role))
-	t.features = openFeatures(t.variant, slices.Concat(t.corpus.train, t.corpus.val), t.FeatureCacheGB, t.log)
+	t.features = openFeatures(t.variant, slices.Concat(t.corpus.train, t.corpus.val), t.FeatureCacheGB, t.team.LocalSize, t.log)
 	return t.tryLargest(ctx)
 }
 

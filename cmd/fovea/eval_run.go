@@ -8,10 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"image"
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,11 +33,10 @@ import (
 
 type evalRunFlags struct {
 	methodFlags
-	source     sourceFlags
-	judge      judgeFlags
-	options    run.Options
-	shard      string
-	likelihood bool
+	source  sourceFlags
+	judge   judgeFlags
+	options run.Options
+	shard   string
 	// answering are the flags that change the answers, which a run records.
 	answering *pflag.FlagSet
 }
@@ -61,7 +62,7 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 	flags.StringVar(&f.options.Out, "out", "", "the run's `folder` (required)")
 	flags.StringVar(&f.shard, "shard", "0/1", "answer only the `K/N`th part, from 0; the last of the N to end scores the run")
 	flags.BoolVar(&f.options.SkipInvalid, "skip-invalid", false, "count questions whose images cannot be read as wrong, instead of failing")
-	f.answering.BoolVar(&f.likelihood, "likelihood", false, "choose the option with the highest mean log-probability, as the tools of seed and vstar do")
+	f.answering.BoolVar(&f.options.Ranked, "likelihood", false, "choose the option with the highest mean log-probability, as the tools of seed and vstar do")
 	f.addAnswerFlags(f.answering)
 	f.answering.Lookup("max-tokens").Usage, f.answering.Lookup("max-tokens").DefValue = "the most tokens in an answer (default the benchmark's)", "0"
 	flags.AddFlagSet(f.answering)
@@ -91,7 +92,7 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 }
 
 func (f *evalRunFlags) check(flags *pflag.FlagSet, b *eval.Benchmark) error {
-	if !flags.Changed("max-tokens") {
+	if flags.Lookup("max-tokens").DefValue = strconv.Itoa(b.MaxTokens); !flags.Changed("max-tokens") {
 		f.maxTokens = b.MaxTokens
 	}
 	var rest string
@@ -104,7 +105,7 @@ func (f *evalRunFlags) check(flags *pflag.FlagSet, b *eval.Benchmark) error {
 	switch err := f.methodFlags.check(flags, b.Segments); {
 	case err != nil:
 		return err
-	case f.likelihood && (!b.Ranks || f.method != "direct"):
+	case f.options.Ranked && (!b.Ranks || f.method != "direct"):
 		return errors.New("--likelihood needs --method direct, and a benchmark whose official tool ranks options: seed or vstar")
 	}
 	return nil
@@ -119,7 +120,7 @@ func (f *evalRunFlags) run(cmd *cobra.Command, name string) (outcome run.Outcome
 	if err := f.check(cmd.Flags(), benchmark); err != nil {
 		return outcome, err
 	}
-	scoring, err := f.judge.options(cmd.ErrOrStderr())
+	scoring, err := f.judge.options(benchmark, cmd.ErrOrStderr())
 	if err != nil {
 		return outcome, err
 	}
@@ -144,10 +145,10 @@ func (f *evalRunFlags) run(cmd *cobra.Command, name string) (outcome run.Outcome
 		}
 		record.Model = model.Name()
 		return r.Answer(ctx, record, func(ctx context.Context, q eval.Question, images []image.Image) (eval.Prediction, error) {
-			if f.likelihood {
+			if f.options.Ranked {
 				return f.rank(ctx, model, q, images)
 			}
-			return f.predict(ctx, ask, model, benchmark, f.requestOf(q.Messages, images))
+			return f.predict(ctx, ask, model, benchmark, q, images)
 		}, f.atOnce(model))
 	})
 	if err != nil {
@@ -181,14 +182,18 @@ func (f *evalRunFlags) record() eval.Record {
 	return record
 }
 
-func (f *evalRunFlags) predict(ctx context.Context, ask method, model *engine.Engine, b *eval.Benchmark, request infer.Request) (p eval.Prediction, err error) {
-	if b.Segments && f.method == "direct" {
+func (f *evalRunFlags) predict(ctx context.Context, ask method, model *engine.Engine, b *eval.Benchmark, q eval.Question, images []image.Image) (p eval.Prediction, err error) {
+	request := f.requestOf(q.Messages, images)
+	request.Seed ^= uint64(crc32.ChecksumIEEE([]byte(q.ID))) << 32 // so that questions draw apart, in any order
+	if q.Segments && f.method == "direct" && model.HasAdapter("seg") {
 		if request.Adapter = "seg"; f.fast.options.ForceMask {
 			request.Opening = &infer.Opening{Text: protocol.MaskReply}
 		}
 	}
 	if len(request.Images) != 1 && f.method != "direct" { // they look again at one image, so any other question gets one look
-		ask = direct(model)
+		if ask = direct(model); f.method == "fast" {
+			request, p.System = fast.WithoutRefusal(request), int(fast.One)
+		}
 	}
 	a, err := ask(ctx, request)
 	if err != nil {

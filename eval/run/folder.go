@@ -30,6 +30,7 @@ type folder struct {
 	lock    *flock.Flock
 	writing sync.Mutex
 	file    *os.File
+	skipped *os.File // questions whose images could not be read, which the next try asks again
 	failed  error
 }
 
@@ -60,13 +61,22 @@ func claim(dir string, shard, shards int) (*folder, error) {
 	}
 	// A kill may have torn the last line.
 	whole, err := eachLine(f.file, func([]byte) error { return nil })
-	if err = errors.Join(err, f.file.Truncate(whole)); err != nil {
+	if err = errors.Join(err, f.file.Truncate(whole), os.RemoveAll(f.skippedPath())); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
 }
 
-func (f *folder) close() error { return errors.Join(f.file.Close(), f.lock.Close()) }
+func (f *folder) skippedPath() string {
+	return strings.TrimSuffix(f.file.Name(), ".jsonl") + "-skipped.jsonl"
+}
+
+func (f *folder) close() (err error) {
+	if f.skipped != nil {
+		err = f.skipped.Close()
+	}
+	return errors.Join(err, f.file.Close(), f.lock.Close())
+}
 
 // eachLine visits the lines that end in a line break, and returns their length.
 func eachLine(file io.Reader, visit func(line []byte) error) (length int64, err error) {
@@ -111,15 +121,22 @@ func (f *folder) answered() (map[string]bool, error) {
 	return ids, err
 }
 
-func (f *folder) add(prediction eval.Prediction) error {
+func (f *folder) add(prediction eval.Prediction, skipped bool) error {
 	line, err := json.Marshal(prediction)
 	if err != nil {
 		return err
 	}
 	f.writing.Lock()
 	defer f.writing.Unlock()
+	if skipped && f.skipped == nil && f.failed == nil {
+		f.skipped, f.failed = os.Create(f.skippedPath())
+	}
+	file := f.file
+	if skipped {
+		file = f.skipped
+	}
 	if f.failed == nil { // nothing may follow a line that was cut short
-		_, f.failed = f.file.Write(append(line, '\n'))
+		_, f.failed = file.Write(append(line, '\n'))
 	}
 	return f.failed
 }
@@ -134,6 +151,11 @@ func (f *folder) write(name string, value any) error {
 
 // describe writes the run's record. It refuses, with the differences named, if the folder has another run's answers.
 func (f *folder) describe(record eval.Record) error {
+	turn := flock.New(filepath.Join(f.dir, ".lock")) // shards may start together
+	if err := turn.Lock(); err != nil {
+		return err
+	}
+	defer turn.Close()
 	var earlier eval.Record
 	err := jsonfile.Read(filepath.Join(f.dir, eval.RecordFile), &earlier)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -169,11 +191,30 @@ func differences(was, is eval.Record) (changed []string) {
 	compare("the digest of the questions", was.Questions, is.Questions)
 	compare("the method", was.Method, is.Method)
 	compare("the digest of the model, its precision and its adapters", was.Weights, is.Weights)
+	for _, id := range slices.Sorted(maps.Keys(was.Pictures)) {
+		if now, read := is.Pictures[id]; read {
+			compare("the digest of question "+id+"'s image", was.Pictures[id], now)
+		}
+	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(was.Settings)), maps.Keys(is.Settings))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		compare("--"+name, was.Settings[name], is.Settings[name])
 	}
 	return changed
+}
+
+// samplePictures tells one folder of images from another with the same names, without reading them all.
+func samplePictures(questions []eval.Question) map[string]string {
+	const samples = 8
+	digests := map[string]string{}
+	for part := range slices.Chunk(questions, len(questions)/samples+1) {
+		if q := part[0]; len(q.Images) > 0 {
+			if data, err := q.Images[0].Read(); err == nil {
+				digests[q.ID] = hex.EncodeToString(new(sha256.Sum256(data))[:8])
+			}
+		}
+	}
+	return digests
 }
 
 func digest(questions []eval.Question) string {

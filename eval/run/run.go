@@ -29,7 +29,9 @@ type Options struct {
 	Shard, Shards int
 	// SkipInvalid counts a question whose image cannot be read as wrong, instead of failing.
 	SkipInvalid bool
-	Log         io.Writer // receives progress; nil is silent
+	// Ranked says that the method chooses among options by their likelihood.
+	Ranked bool
+	Log    io.Writer // receives progress; nil is silent
 }
 
 // Run is one shard of a run, whose folder it has claimed.
@@ -119,7 +121,7 @@ func (r *Run) checkImages(ctx context.Context) error {
 	case err != nil || report == nil:
 		return err
 	case !r.options.SkipInvalid:
-		return fmt.Errorf("%w\nName their folder with --images, or count their questions as wrong with --skip-invalid", report)
+		return fmt.Errorf("%w\nTo count their questions as wrong, add --skip-invalid", report)
 	}
 	fmt.Fprintf(cmp.Or(r.options.Log, io.Discard), "%v\nTheir questions count as wrong.\n", report)
 	return nil
@@ -129,6 +131,7 @@ func (r *Run) checkImages(ctx context.Context) error {
 // Each answer is written as it comes. One that the model cannot take, for its length, is recorded as failed.
 func (r *Run) Answer(ctx context.Context, record eval.Record, method Method, atOnce int) error {
 	record.Version, record.Benchmark, record.Questions = eval.RecordVersion, r.set.Name, digest(r.set.Questions)
+	record.Pictures = samplePictures(r.set.Questions)
 	if err := r.folder.describe(record); err != nil {
 		return err
 	}
@@ -191,7 +194,7 @@ func (r *Run) answerOne(ctx context.Context, q eval.Question, decoders []func() 
 		return fmt.Errorf("%s: %w", q.Origin, err)
 	}
 	prediction.ID = q.ID
-	return r.folder.add(prediction)
+	return r.folder.add(prediction, errors.Is(err, errSkipped))
 }
 
 // Outcome is what a run has come to.
@@ -222,6 +225,10 @@ func (r *Run) Finish(ctx context.Context, options eval.Options) (outcome Outcome
 	result, err := r.set.Score(ctx, predictions, options)
 	if err != nil {
 		return outcome, err
+	}
+	if r.set.Ranks && !r.options.Ranked {
+		result.Official = false
+		result.Notes = append(result.Notes, "the answers were generated, as LLaVA's are; the official tool ranks the options, as --likelihood does")
 	}
 	outcome.Result = &result
 	return outcome, r.folder.write(eval.ScoreFile, result)

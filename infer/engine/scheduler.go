@@ -157,13 +157,9 @@ func (s *scheduler) accept(c *call) (open bool) {
 	case c.tree != nil:
 		c.tree.Prune(c.branch)
 		c.tree.users, c.tree.reserved, s.running = c.tree.users-1, c.tree.reserved-(c.tokens-c.trunk), s.running-1
-		idle := len(slices.DeleteFunc(slices.Clone(s.trees), func(t *tree) bool { return t.users > 0 || t.trunk == 0 }))
-		s.free(func(t *tree) bool {
-			if t.users == 0 && t.trunk > 0 {
-				idle--
-			}
-			return t.users == 0 && (t.trunk == 0 || idle >= idleTrees)
-		})
+		s.free(func(t *tree) bool { return t.users == 0 && (t.key == trunkKey{} || t.Capacity() > 2*(t.trunk+crowded)) })
+		idle := slices.DeleteFunc(slices.Clone(s.trees), func(t *tree) bool { return t.users > 0 })
+		s.free(func(t *tree) bool { return slices.Contains(idle[:max(len(idle)-idleTrees, 0)], t) })
 	}
 	return true
 }
@@ -211,7 +207,7 @@ func (s *scheduler) admit(own *seat) bool {
 	needed := func() int {
 		tokens := own.tokens
 		for _, t := range s.trees {
-			if tokens += max(t.trunk+t.reserved, t.Tokens()); t == joined {
+			if tokens += max(t.trunk+t.reserved, t.Capacity()); t == joined {
 				tokens -= t.trunk
 			}
 		}

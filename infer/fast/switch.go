@@ -47,6 +47,12 @@ func (r *run) chooseSystem(ctx context.Context, ask infer.Request) (infer.Result
 	return reply, nil
 }
 
+// WithoutRefusal makes a request one that the switch adapter must answer in one look.
+func WithoutRefusal(request infer.Request) infer.Request {
+	request.Adapter = switchAdapter
+	return refusable(request, never)
+}
+
 // refusable lets a request be refused if the refusal's probability reaches a threshold.
 func refusable(request infer.Request, threshold float64) infer.Request {
 	request.Opening = &infer.Opening{Text: protocol.RefusalOpening, Rest: protocol.RefusalRest, Threshold: threshold}

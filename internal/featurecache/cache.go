@@ -30,11 +30,11 @@ type Cache struct {
 }
 
 // Open returns the cache in dir, for a run that will ask for the wanted keys. It holds at most
-// limit bytes, and grows by at most half the disk's free space.
+// limit bytes, and grows by at most half the disk's free space. Each of the run's writers gets a share of that.
 //
 // When the cache is full, other runs' entries make way and this run's stay: an epoch visits every
 // image before any repeats, so evicting the least recently used would never hit.
-func Open(dir string, limit int64, wanted []Key) (*Cache, error) {
+func Open(dir string, limit int64, writers int, wanted []Key) (*Cache, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -60,6 +60,7 @@ func Open(dir string, limit int64, wanted []Key) (*Cache, error) {
 		return nil, err
 	}
 	c.room = min(c.room, int64(disk.Bavail)*disk.Bsize/2) // checkpoints may need the same disk
+	c.room /= int64(writers)
 	slices.SortFunc(c.spare, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	return c, nil
 }
@@ -81,8 +82,9 @@ func (c *Cache) Get(key Key) []byte {
 func (c *Cache) Put(key Key, data []byte) {
 	size := int64(len(data) + crc32.Size)
 	for c.room < size && len(c.spare) > 0 {
-		_ = os.Remove(filepath.Join(c.dir, c.spare[0].Name())) // another run may have removed it
-		c.room += c.spare[0].Size()
+		if os.Remove(filepath.Join(c.dir, c.spare[0].Name())) == nil { // or else another writer took its room
+			c.room += c.spare[0].Size()
+		}
 		c.spare = c.spare[1:]
 	}
 	if c.room < size {

@@ -18,7 +18,7 @@ func fill(dir string, wanted ...byte) (held []byte) {
 	for _, n := range wanted {
 		keys = append(keys, Key{n})
 	}
-	c := testkit.Must(Open(dir, 300, keys))
+	c := testkit.Must(Open(dir, 300, 1, keys))
 	for _, n := range wanted {
 		if c.Get(Key{n}) == nil {
 			c.Put(Key{n}, entry(n))
@@ -44,7 +44,7 @@ func TestAFullCacheKeepsThisRunsEntries(t *testing.T) {
 
 func TestADamagedEntryIsAMiss(t *testing.T) {
 	dir := t.TempDir()
-	c, path := testkit.Must(Open(dir, 300, nil)), filepath.Join(dir, Key{1}.String())
+	c, path := testkit.Must(Open(dir, 300, 1, nil)), filepath.Join(dir, Key{1}.String())
 	c.Put(Key{1}, entry(1))
 	whole := testkit.Must(os.ReadFile(path))
 	for _, damaged := range [][]byte{nil, whole[:50], make([]byte, len(whole)), append([]byte{9}, whole[1:]...)} {
@@ -52,5 +52,16 @@ func TestADamagedEntryIsAMiss(t *testing.T) {
 		if got := c.Get(Key{1}); got != nil {
 			t.Errorf("got %v from %v", got, damaged)
 		}
+	}
+}
+
+func TestWritersShareTheLimit(t *testing.T) {
+	dir := t.TempDir()
+	writers := []*Cache{testkit.Must(Open(dir, 300, 2, nil)), testkit.Must(Open(dir, 300, 2, nil))}
+	for i := range 10 {
+		writers[i%2].Put(Key{byte(i)}, make([]byte, 46))
+	}
+	if entries := testkit.Must(os.ReadDir(dir)); len(entries) != 6 {
+		t.Errorf("300 bytes hold %d entries of 50", len(entries))
 	}
 }

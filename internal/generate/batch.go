@@ -27,6 +27,14 @@ func (t *Tree) Tokens() int {
 	return t.cache.Len()
 }
 
+// Capacity returns how many it has memory for, which never shrinks.
+func (t *Tree) Capacity() int {
+	if t.cache == nil {
+		return 0
+	}
+	return t.cache.Capacity()
+}
+
 // Prune forgets a branch. It needs no device.
 func (t *Tree) Prune(branch int) {
 	if t.cache != nil {

@@ -19,6 +19,7 @@ type KVCache struct {
 	keys, values []tensor.Tensor       // per layer, [1, KV heads, capacity, head size]
 	queries      map[int]tensor.Tensor // of the recorded layers, [capacity, heads, head size]
 	branches     []int                 // of each token
+	capacity     int
 }
 
 // Trunk is the branch that all others see.
@@ -29,7 +30,7 @@ const forgotten = -2
 
 // NewKVCache makes room for capacity tokens. It also keeps the queries of the recorded layers, for [KVCache.Attention].
 func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, capacity int, recorded ...int) *KVCache {
-	c := &KVCache{CacheShape: shape, queries: map[int]tensor.Tensor{}}
+	c := &KVCache{CacheShape: shape, capacity: capacity, queries: map[int]tensor.Tensor{}}
 	for range shape.Layers {
 		c.keys = append(c.keys, d.Empty(dtype, 1, shape.KVHeads, capacity, shape.HeadSize))
 		c.values = append(c.values, d.Empty(dtype, 1, shape.KVHeads, capacity, shape.HeadSize))
@@ -51,7 +52,7 @@ func NewLastingKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape) *
 
 // Reserve makes room in a lasting cache for so many tokens, and some to spare. It must come before their pass is made.
 func (c *KVCache) Reserve(tokens int) {
-	if tokens <= c.keys[0].Size(2) {
+	if tokens <= c.capacity {
 		return
 	}
 	capacity := tokens + max(tokens/4, 128)
@@ -65,7 +66,11 @@ func (c *KVCache) Reserve(tokens int) {
 			})
 		}
 	}
+	c.capacity = capacity
 }
+
+// Capacity returns the number of tokens that it has memory for.
+func (c *KVCache) Capacity() int { return c.capacity }
 
 // Free releases a lasting cache.
 func (c *KVCache) Free() {
