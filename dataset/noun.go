@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
 // A noun is a class name in the forms that sentences need.
@@ -122,6 +124,17 @@ func (n noun) indefinite() string {
 		return "an " + n.one
 	}
 	return "a " + n.one
+}
+
+// notThere says that some classes are absent: "There is no pair of skis in the image."
+func (b *builder) notThere(classes ...string) string {
+	names := b.names(classes)
+	for i, class := range classes {
+		if n := b.nouns[class]; n.isPlural {
+			names[i] = n.one
+		}
+	}
+	return protocol.NotThere(names...)
 }
 
 // be returns the verb that follows "the" and the name.

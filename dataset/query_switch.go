@@ -59,7 +59,7 @@ func (b *builder) names(classes []string) (names []string) {
 
 func (b *builder) answerOf(r reading, q query) string {
 	if r.kind == Absent {
-		return protocol.NotThere(b.names(r.about)...)
+		return b.notThere(r.about...)
 	}
 	return q.Answer
 }

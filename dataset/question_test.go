@@ -1,10 +1,13 @@
 package dataset
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
 func viewOf(encoderSize int, instances ...source.Instance) *view {
@@ -109,5 +112,23 @@ func TestDescriptions(t *testing.T) {
 	}
 	if len(distinct) != 84 {
 		t.Errorf("got %d descriptions, want COCO's 80 and four more for scenes", len(distinct))
+	}
+}
+
+func TestVerbsAgreeWithPluralNames(t *testing.T) {
+	images := slices.Repeat([][]source.Instance{{instance("skis", 10, 10, 60, 60)}, {instance("cars", 10, 10, 60, 60)}}, 10)
+	options := annotate(t, images...).Options
+	var lines []string
+	for _, name := range []string{"direct", "seg"} {
+		lines = append(lines, transcript(t, testkit.Must(buildNamed(t, name, options, 0)))...)
+	}
+	text := strings.Join(lines, "\n")
+	for _, want := range []string{"There is no pair of skis in", "There is no car in", "Where are the cars?"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no row says %q", want)
+		}
+	}
+	if wrong := regexp.MustCompile(`(?i)\bis (?:no|the|one|a) (?:skis|cars)`).FindString(text); wrong != "" {
+		t.Errorf("a row says %q", wrong)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -188,14 +189,14 @@ func (p segPlanner) ask(c *cutout) bool {
 func (p segPlanner) examples(photo *photo) []Example {
 	var examples []Example
 	for _, class := range p.segments[photo] {
-		name := p.nouns[class].name
-		object, reply := Object{Name: class}, protocol.NotThere(name)
+		object, reply := Object{Name: class}, p.notThere(class)
 		if s := photo.find(class); s != nil {
 			masks, _ := p.masksOf(photo, isOf(class))
 			object.Box, object.Mask, object.Ignore = new(s.bounds()), unite(masks), p.maskOf(photo, unlabelled)
 			reply = protocol.MaskReply
 		}
-		request := chat.Ask(1, fmt.Sprintf(pick(p.rng, protocol.SegmentRequests), name))
+		x := p.nouns[class]
+		request := chat.Ask(1, fmt.Sprintf(strings.Replace(pick(p.rng, protocol.SegmentRequests), " is ", " "+x.be()+" ", 1), x.name))
 		examples = append(examples, Example{Kind: Segment, Messages: []chat.Message{request, chat.Reply(reply)}, Objects: []Object{object}})
 	}
 	for _, c := range p.cutouts[photo] {

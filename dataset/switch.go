@@ -158,9 +158,9 @@ func (b *builder) finalAnswer(p *photo, q question) chat.Message {
 	if q.kind(&p.view) != Absent {
 		return chat.Reply(sentence(q.answer(p.magnified()), b.nouns[q.subject], b.nouns[q.other]))
 	}
-	names := b.names(q.about(&p.view))
+	answer := b.notThere(q.about(&p.view)...)
 	if q.topic.yesOrNo {
-		return chat.Reply("No. " + protocol.NotThere(names...))
+		return chat.Reply("No. " + answer)
 	}
-	return chat.Reply(protocol.NotThere(names...))
+	return chat.Reply(answer)
 }

@@ -171,6 +171,8 @@ func (c *cocoTruth) judgeFirstLook(example Example) error {
 	return nil
 }
 
+var inPairs = strings.NewReplacer("skis", "pair of skis", "scissors", "pair of scissors")
+
 // judgeAnswer checks a final answer.
 func (c *cocoTruth) judgeAnswer(example Example) error {
 	asked, answer, classes := example.Messages[0].Text(), example.Messages[1].Text(), classesOf(example)
@@ -181,7 +183,7 @@ func (c *cocoTruth) judgeAnswer(example Example) error {
 	switch {
 	case len(subject) == 0:
 		rest, denies := strings.CutPrefix(answer, "No. ")
-		right = rest == protocol.NotThere(classes...) && denies == yesOrNo
+		right = rest == inPairs.Replace(protocol.NotThere(classes...)) && denies == yesOrNo
 	case yesOrNo:
 		right = strings.HasPrefix(answer, "Yes")
 	case strings.HasPrefix(answer, "There"):
@@ -274,7 +276,7 @@ func (c *cocoTruth) judgeSegment(example Example) error {
 	object := example.Objects[0]
 	want := protocol.MaskReply
 	if c.kind(object.Name) == Absent {
-		want = protocol.NotThere(object.Name)
+		want = inPairs.Replace(protocol.NotThere(object.Name))
 	}
 	if len(example.Objects) != 1 || example.Messages[1].Text() != want || c.kind(object.Name) == Tiny || !c.covers(object.Mask, c.objects[object.Name]) {
 		return errors.New("the reply or the mask is wrong")
