@@ -68,7 +68,7 @@ func (b *builder) attributeQueries(e *entry) (queries []query) {
 	}
 	for i, instance := range e.Instances {
 		x := b.nouns[instance.Class]
-		if instance.Traits == nil || counts[x.many] > 1 {
+		if instance.Traits == nil || counts[x.many] > 1 || slices.Contains(abstractWords, x.name) {
 			continue
 		}
 		traits := fitting(x, *instance.Traits)

@@ -77,12 +77,12 @@ func TestAnImageIsOneImageAcrossSources(t *testing.T) {
 		addAlbum(t, &options, other.pattern, other.first, other.width)
 		built := testkit.Must(buildNamed(t, "switch", options, 0))
 
-		var records string
+		var records strings.Builder
 		for n := range 30 {
-			records += talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes.") + talk(fmt.Sprintf(other.pattern, n), "Well?", "No.")
+			records.WriteString(talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes.") + talk(fmt.Sprintf(other.pattern, n), "Well?", "No."))
 		}
 		options.Sources, options.Out = nil, t.TempDir()
-		addSource(t, &options, "llava", records)
+		addSource(t, &options, "llava", records.String())
 		for _, d := range []*Dataset{built, testkit.Must(Import(t.Context(), options))} {
 			if counts := d.Manifest.Counts; counts[Train].Images+counts[Val].Images != 60 || min(counts[Train].Images, counts[Val].Images) < 10 {
 				t.Errorf("%s, %s: got %+v", name, d.Manifest.Builder, counts)
@@ -108,12 +108,12 @@ func TestExclude(t *testing.T) {
 		options.Exclude = append(options.Exclude, filepath.Join(benchmark, name))
 	}
 	built := testkit.Must(buildNamed(t, "switch", options, 0))
-	var records string
+	var records strings.Builder
 	for n := range 30 {
-		records += talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes.")
+		records.WriteString(talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes."))
 	}
 	options.Sources, options.Out = nil, t.TempDir()
-	addSource(t, &options, "llava", records)
+	addSource(t, &options, "llava", records.String())
 	for _, d := range []*Dataset{built, testkit.Must(Import(t.Context(), options))} {
 		used := splitsOf(t, d)
 		if len(used) != 26 || len(used[1])+len(used[2])+len(used[3])+len(used[4]) > 0 || d.Manifest.Rejected[Excluded] != 4 || d.Manifest.Records != (Records{Read: 30, Used: 26}) {

@@ -45,6 +45,9 @@ type naming struct {
 // meanings returns the classes of a phrase that the image shows, or else those that it is known to lack.
 func (l lexicon) meanings(phrase string, image *source.Image) []string {
 	shown := slices.DeleteFunc(slices.Clone(l[phrase]), func(class string) bool { return !slices.ContainsFunc(image.Instances, isOf(class)) })
+	if slices.Contains(shown, phrase) { // and not also its singular, which may be the same objects
+		return []string{phrase}
+	}
 	if len(shown) > 0 {
 		return shown
 	}

@@ -5,10 +5,10 @@ import (
 	"github.com/fovea-vlm/fovea/internal/mask"
 )
 
-const (
-	badOutline source.Reason = "bad outline"
-	unlabelled               = -1 // in place of an instance's index: the pixels that nobody labelled
-)
+const badOutline source.Reason = "bad outline"
+
+// unlabelled stands in place of an instance's index for the pixels that nobody labelled.
+const unlabelled = -1
 
 // maskOf returns the upright mask of one of a photo's instances, or nil if it has no sound outline.
 // A bad one joins the job's problems. An outline is drawn once, when it is first asked for.

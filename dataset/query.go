@@ -182,12 +182,13 @@ func (b *builder) narrowed(p *photo, q query) (narrow *photo, all bool) {
 	image, classes := *p.Image, p.targetClasses(q)
 	image.Instances, image.Exhaustive, all = nil, map[string]bool{}, true
 	for i, instance := range p.Instances {
-		if slices.Contains(q.Targets, i) {
+		switch {
+		case slices.Contains(q.Targets, i):
 			instance.Stuff, image.Exhaustive[instance.Class] = false, true
-		} else if slices.Contains(classes, instance.Class) {
+		case slices.Contains(classes, instance.Class):
 			all = false
 			continue
-		} else if !p.Exhaustive[instance.Class] && slices.ContainsFunc(q.Targets, func(target int) bool { return b.mayBePartOf(instance, p.Instances[target]) }) {
+		case !p.Exhaustive[instance.Class] && slices.ContainsFunc(q.Targets, func(target int) bool { return b.mayBePartOf(instance, p.Instances[target]) }):
 			continue
 		}
 		image.Instances = append(image.Instances, instance)
@@ -200,7 +201,8 @@ func (b *builder) narrowed(p *photo, q query) (narrow *photo, all bool) {
 // partShare is how much of a part lies within its whole, at least.
 const partShare = 0.8
 
-// mayBePartOf spots what an open vocabulary boxes besides an object, and is no clue to it: a man's shirt, or the trees that a tree is among.
+// mayBePartOf spots what an open vocabulary boxes besides an object, and is no clue to it: a man's shirt, a "color", or the trees around a tree.
 func (b *builder) mayBePartOf(other, target source.Instance) bool {
-	return other.Box.Intersect(target.Box).Area() >= partShare*other.Box.Area() || b.nouns[other.Class].many == b.nouns[target.Class].many
+	return other.Box.Intersect(target.Box).Area() >= partShare*other.Box.Area() ||
+		b.nouns[other.Class].many == b.nouns[target.Class].many || slices.Contains(abstractWords, other.Class)
 }

@@ -180,16 +180,16 @@ func TestMixedRealSourcesGiveTheSameRowsOnAnyNumberOfCores(t *testing.T) {
 // inGenome replaces the options' sources by Visual Genome's files. Photos 0 and 1 have the objects, each a name and a box.
 func inGenome(t *testing.T, options *Options, rest string, objects ...[]source.Instance) {
 	t.Helper()
-	var lines string
+	var lines strings.Builder
 	for photo, instances := range objects {
 		for i, o := range instances {
-			lines += fmt.Sprintf(`{"image_id": %d, "objects": [{"object_id": %d, "name": %q, "x": %v, "y": %v, "w": %v, "h": %v}]}`+"\n",
+			fmt.Fprintf(&lines, `{"image_id": %d, "objects": [{"object_id": %d, "name": %q, "x": %v, "y": %v, "w": %v, "h": %v}]}`+"\n",
 				photo, i, o.Class, o.Box.X0, o.Box.Y0, o.Box.Width(), o.Box.Height())
 		}
 	}
 	options.Sources = nil
 	writeFile(t, filepath.Join(options.Images, "image_data.json"), []byte(`[{"image_id": 0, "width": 200, "height": 100}, {"image_id": 1, "width": 200, "height": 100}]`))
-	addSource(t, options, "vg", lines+rest)
+	addSource(t, options, "vg", lines.String()+rest)
 }
 
 func TestQuestionsInAnOpenVocabulary(t *testing.T) {
@@ -210,6 +210,14 @@ func TestQuestionsInAnOpenVocabulary(t *testing.T) {
 	}
 }
 
+func TestAPluralNamesItsOwnClassFirst(t *testing.T) {
+	image := &source.Image{Instances: []source.Instance{instance("shelf", 0, 0, 9, 9), instance("shelves", 0, 0, 9, 40)}}
+	l := newLexicon(map[string]noun{"shelf": newNoun("shelf"), "shelves": newNoun("shelves")})
+	if got := l.targets("What is on the shelves?", image); !slices.Equal(got, []int{1}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestAPhraseLeadsToAWindowAndToNoMask(t *testing.T) {
 	options := kitchen(t).Options
 	inGenome(t, &options, `{"image_id": 0, "regions": [{"phrase": "His Red hat.", "x": 10, "y": 10, "width": 8, "height": 8}]}`)
@@ -225,6 +233,7 @@ func TestAttributesThatDoNotFitAreNotAsked(t *testing.T) {
 	options := kitchen(t)
 	withAttributes(t, &options.Options,
 		`"object_name": "young man", "positive_attributes": ["white", "sitting"]`, `"object_name": "lamp", "positive_attributes": ["standing"]`,
+		`"object_name": "color", "positive_attributes": ["red"]`,
 		`"object_name": "chair", "positive_attributes": ["red"]`, `"object_name": "chairs", "positive_attributes": ["blue"]`)
 	for options.Seed = range 8 {
 		if rows := readBoth(t, build(t, options)); len(rows) != 1 || rows[0].Messages[1].Text() != "The young man is sitting." {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	lacksObjects = "no usable image has an object that is plainly visible or tiny; boxes must be in pixels, and label maps serve only seg data"
+	lacksObjects = "no usable image has an object that is plainly visible or tiny; boxes must be in pixels, and some formats serve only seg or proposal data"
 	topUp        = 256 // images to check at a time, while one split is still short
 )
 

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,7 +23,7 @@ func (f *cocoFile) readAnnotations(dec *jsontext.Decoder, text io.Reader) (*json
 		}
 	}
 	last, err := readChunks[cocoAnnotation](dec)
-	f.annotations = append(chunks, last...)
+	f.annotations = slices.Concat(chunks, last)
 	return dec, rest, err
 }
 

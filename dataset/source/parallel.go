@@ -25,7 +25,8 @@ func readInParallel[T any](text io.Reader, parse func(text []byte) (records []T,
 	var carried, spare []byte
 	for more := true; more || len(running) > 0; running = running[1:] {
 		for more && len(running) <= runtime.GOMAXPROCS(0) {
-			buffer := append(spare[:0], carried...)
+			buffer := spare[:0]
+			buffer = append(buffer, carried...)
 			buffer = append(buffer, make([]byte, pieceBytes)...)
 			count, err := io.ReadFull(text, buffer[len(carried):]) // an error comes up again in the rest
 			buffer, spare = buffer[:len(carried)+count], nil
