@@ -118,10 +118,11 @@ func TestDescriptions(t *testing.T) {
 func TestVerbsAgreeWithPluralNames(t *testing.T) {
 	images := slices.Repeat([][]source.Instance{{instance("skis", 10, 10, 60, 60)}, {instance("cars", 10, 10, 60, 60)}}, 10)
 	options := annotate(t, images...).Options
-	var text string
+	var lines []string
 	for _, name := range []string{"direct", "seg"} {
-		text += strings.Join(transcript(t, testkit.Must(buildNamed(t, name, options, 0))), "\n")
+		lines = append(lines, transcript(t, testkit.Must(buildNamed(t, name, options, 0)))...)
 	}
+	text := strings.Join(lines, "\n")
 	for _, want := range []string{"There is no pair of skis in", "There is no car in", "Where are the cars?"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("no row says %q", want)
