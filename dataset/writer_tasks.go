@@ -112,7 +112,7 @@ func (r *questionReply) check(s *script) error {
 			r.targets = append(r.targets, index)
 		}
 	}
-	if len(r.targets) < 2 || len(r.targets) > mostBoxes {
+	if len(r.targets) < 2 || len(r.targets) > 4 {
 		return errors.New("the question must involve two to four different objects")
 	}
 	return nil

@@ -41,7 +41,7 @@ func writesDataset(cmd *cobra.Command, options *dataset.Options, write func(*cob
 	flags := cmd.Flags()
 	flags.StringArrayVar(&sources, "source", nil, "what to read, as `FORMAT=PATH`[,images=DIR][,with=FILE][,weight=W]; repeat for more (required)")
 	flags.StringVar(&options.Images, "images", "", "the `folder` that holds the images of sources that name none")
-	flags.StringArrayVar(&options.Exclude, "exclude", nil, "a benchmark's `file` or folder, whose images are left out; repeat for more")
+	flags.StringArrayVar(&options.Exclude, "exclude", nil, "a benchmark's `file`, folder or FORMAT=PATH, whose images are left out; repeat for more")
 	flags.BoolVar(&options.IgnoreSplits, "ignore-splits", false, "also train on images that their source marks as val or test")
 	flags.StringVar(&options.Out, "out", "", "the `folder` to write; an earlier dataset there is replaced (required)")
 	flags.Float64Var(&options.ValShare, "val-share", options.ValShare, "the share of images in the val split, from 0 to 1")

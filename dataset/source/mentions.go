@@ -25,18 +25,19 @@ type Mentions struct {
 }
 
 // ReadMentions finds the images in JSON or JSON Lines of any layout, in Parquet, a TSV or a .txt list of
-// names. Path may also be an image, or a folder with images or Parquet files at any depth.
+// names. Path may also be an image, or a folder, whose images, JSON and tables count at any depth.
 func ReadMentions(ctx context.Context, path string) (Mentions, error) {
 	listed := mentioningFiles{entered: map[string]bool{}}
 	if err := listed.add(ctx, path); err != nil {
 		return Mentions{}, err
 	}
-	found := mentioned{named: newMentionSet(), bare: newMentionSet(), numbers: map[string]bool{}}
+	all := newMentionSet()
 	for _, image := range listed.images {
-		found.named.add(image)
+		all.add(image)
 	}
 	var holders []string
 	for _, file := range listed.files {
+		found := mentioned{named: newMentionSet(), bare: newMentionSet(), numbers: map[string]bool{}}
 		holds := table.IsParquetName(file)
 		err := eachValue(ctx, file, isMentionColumn, func(key string, value any) error {
 			if text, ok := value.(string); ok {
@@ -47,12 +48,12 @@ func ReadMentions(ctx context.Context, path string) (Mentions, error) {
 		if err != nil {
 			return Mentions{}, err
 		}
-		if holds {
+		if found.addTo(all); holds {
 			holders = append(holders, file)
 		}
 	}
 
-	m := found.result()
+	m := Mentions{Names: slices.Sorted(maps.Keys(all.names)), IDs: slices.Sorted(maps.Keys(all.ids))}
 	m.Embedded = embeddedIn(ctx, holders)
 	if len(m.Names)+len(m.IDs) > 0 {
 		return m, nil
@@ -161,7 +162,8 @@ func localName(text string) string {
 	return path.Join(path.Base(path.Dir(name)), path.Base(name))
 }
 
-func (m *mentioned) result() Mentions {
+// addTo settles what one file mentions.
+func (m *mentioned) addTo(all mentionSet) {
 	set, numberID := m.named, COCOID
 	if m.genome {
 		numberID = GenomeID
@@ -176,7 +178,8 @@ func (m *mentioned) result() Mentions {
 			set.ids[numberID(number)] = true
 		}
 	}
-	return Mentions{Names: slices.Sorted(maps.Keys(set.names)), IDs: slices.Sorted(maps.Keys(set.ids))}
+	maps.Copy(all.names, set.names)
+	maps.Copy(all.ids, set.ids)
 }
 
 // embeddedIn reads files anew for their images.

@@ -5,9 +5,8 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/fovea-vlm/fovea/internal/table"
 )
 
 // mentioningFiles holds the images that were given as files, and the files that may mention others.
@@ -45,11 +44,16 @@ func (l *mentioningFiles) enter(ctx context.Context, folder string) error {
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		if err == nil && !strings.HasPrefix(entry.Name(), ".") && (IsImageName(path) || table.IsParquetName(path) || leadsToFolder(path)) {
+		if err == nil && !strings.HasPrefix(entry.Name(), ".") && (IsImageName(path) || isListName(path) || leadsToFolder(path)) {
 			err = l.add(ctx, path)
 		}
 	}
 	return err
+}
+
+// isListName leaves out .txt, since in a folder that is more often a licence than a list of names.
+func isListName(path string) bool {
+	return slices.Contains([]string{".json", ".jsonl", ".tsv", ".parquet"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
 }
 
 func leadsToFolder(path string) bool {

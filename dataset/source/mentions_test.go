@@ -72,13 +72,14 @@ func TestMentionsInAFolder(t *testing.T) {
 	dir, other := t.TempDir(), t.TempDir()
 	first := mentioningFile(dir, "a/000000000042.JPG", "")
 	mentioningFile(dir, "a/._hidden.jpg", "")
-	mentioningFile(dir, "a/notes.json", `{"image": "no.jpg"}`)
+	mentioningFile(dir, "a/questions.JSON", `{"image_id": 7}`)
+	mentioningFile(dir, "a/README.txt", "no.jpg")
 	mentioningFile(other, "c.png", "")
 	testkit.Check(os.Symlink(other, filepath.Join(dir, "b")))
 	testkit.Check(os.Symlink(dir, filepath.Join(dir, "circle")))
 	t.Chdir(dir)
 	for path, want := range map[string]string{
-		".":                  first + " " + filepath.Join(dir, "b/c.png") + "|coco:42",
+		".":                  first + " " + filepath.Join(dir, "b/c.png") + "|coco:42 coco:7",
 		"a/000000000042.JPG": first + "|coco:42",
 	} {
 		if got, err := ReadMentions(t.Context(), path); err != nil || namesAndIDs(got) != want {
