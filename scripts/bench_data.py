@@ -31,7 +31,11 @@ def write_images(folder: Path, count: int, photos: Path | None) -> None:
     """Write distinct JPEGs: blurs of about 12 kB, or shifted copies of real photos."""
     folder.mkdir(parents=True)
     random = np.random.default_rng(0)
-    real = [Image.open(path).convert("RGB").resize((WIDTH, HEIGHT)) for path in sorted(photos.glob("*.jpg"))] if photos else []
+    real = (
+        [Image.open(path).convert("RGB").resize((WIDTH, HEIGHT)) for path in sorted(photos.glob("*.jpg"))]
+        if photos
+        else []
+    )
     pool = []
     for i in range(min(count, 2000)):
         if real:
@@ -103,7 +107,16 @@ def main() -> None:
         if not annotations.exists():
             write_images(folder / "images", images, options.photos)
             write_annotations(annotations, images, instances)
-        ours = ["bin/fovea", "dataset", "build", "switch", "--source", f"coco={annotations}", "--images", folder / "images"]
+        ours = [
+            "bin/fovea",
+            "dataset",
+            "build",
+            "switch",
+            "--source",
+            f"coco={annotations}",
+            "--images",
+            folder / "images",
+        ]
         commands = {"Fovea": [*ours, "--out", out]}
         if not options.alone:
             commands["Peer"] = [sys.executable, "-m", "scripts.peer.dataset", annotations, folder / "images", out]

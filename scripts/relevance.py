@@ -34,11 +34,17 @@ def main() -> None:
     for row in truth:
         path, question = row["images"][0]["path"], row["messages"][0]["content"][1]["text"]
         boxes = [thing["box"] for thing in row["objects"] if thing["box"]]
-        found = [r for r in located if r["images"][0]["path"] == path and question in r["messages"][0]["content"][1]["text"]]
+        found = [
+            r for r in located if r["images"][0]["path"] == path and question in r["messages"][0]["content"][1]["text"]
+        ]
         if not boxes or not found:
             continue
         width, height = Image.open(path).size
-        guesses = (found[0]["objects"][0]["box"], [0, 0, width, height], [width / 4, height / 4, 0.75 * width, 0.75 * height])
+        guesses = (
+            found[0]["objects"][0]["box"],
+            [0, 0, width, height],
+            [width / 4, height / 4, 0.75 * width, 0.75 * height],
+        )
         for name, guess in zip(scores, guesses, strict=True):
             inside = max(shared(guess, box) for box in boxes) > area(guess) / 2
             scores[name].append((max(iou(guess, box) for box in boxes), inside))
