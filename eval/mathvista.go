@@ -2,7 +2,6 @@ package eval
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,7 @@ import (
 )
 
 var mathVista = &Benchmark{
-	Name: "mathvista", Title: "MathVista", Metric: "accuracy", MaxTokens: 1024,
+	Name: "mathvista", Title: "MathVista", Metric: "accuracy", MaxTokens: 1024, Judged: true,
 	layouts: [][]string{{"testmini.json", "test.json"}, {"data/testmini.json", "data/test.json"}},
 	split:   "testmini", imageFolders: []string{"data"},
 	read: readMathVista, load: loadMathVista,
@@ -46,17 +45,17 @@ type mathVistaProblem struct {
 func problemOf(it *item) mathVistaProblem { return it.facts.(mathVistaProblem) }
 
 func readMathVista(l *loader, r row) error {
-	form := reading.MathVista{Choices: r.texts("choices"), Type: r.word("answer_type")}
-	if form.Type == "" {
-		return errors.New("it has no answer_type, so this is not a file of MathVista's questions")
+	if r.has(valueColumn) { // of the file of queries, which is read last
+		return nil
 	}
+	form := reading.MathVista{Choices: r.texts("choices"), Type: r.word("answer_type")}
 	if r.word("question_type") == "free_form" {
 		form.Choices = nil
 	}
-	it := item{id: r.id(), prompt: r.text("query"), stem: r.text("question"), options: form.Choices}
-	if r.text("answer") != "" {
-		it.answers = []string{r.text("answer")} // compared as it is
+	if form.Choices == nil && !slices.Contains([]string{"integer", "float", "list"}, form.Type) {
+		return fmt.Errorf("a question of MathVista needs choices, or an answer_type of integer, float or list, and this one has %q", form.Type)
 	}
+	it := item{id: r.id(), prompt: r.text("query"), stem: r.text("question"), options: form.Choices, answers: nonBlank(r.text("answer"))}
 	var stated bool
 	if form.Precision, stated = r.integer("precision"); !stated { // VLMEvalKit's sheet has none
 		form.Precision = decimals(r.text("answer"))
@@ -154,10 +153,7 @@ func mathVistaCases(attempts []attempt, prompt wording) ([]judgeCase, error) {
 			const instruction = "Find the final answer that a response gives to a question, whether it is right or wrong."
 			return ownMessage(instruction, task.Reminder, map[string]string{"question": a.prompt, "response": a.Answer})
 		}
-		// The message ends with the label that the prompt's last example has before its answer.
-		examples := strings.TrimSpace(prompt["demo_prompt"])
-		label, _, _ := strings.Cut(examples[strings.LastIndex(examples, "\n")+1:], ":")
-		return strings.Join([]string{examples, a.prompt, a.Answer, label + ": "}, "\n\n")
+		return strings.Join([]string{strings.TrimSpace(prompt["demo_prompt"]), a.prompt, a.Answer, "Extracted answer: "}, "\n\n")
 	}), nil
 }
 
@@ -166,7 +162,8 @@ func gradeMathVista(ctx context.Context, attempts []attempt, options Options, re
 	if err != nil {
 		return nil, err
 	}
-	noteOwnQuestions(attempts, result, options.Judge != nil, "use the Parquet files, or put the authors' query.json beside the references")
+	judgeSaw := options.Judge != nil && slices.ContainsFunc(attempts, func(a attempt) bool { return !problemOf(a.item).Direct(a.Answer) })
+	noteOwnQuestions(attempts, result, judgeSaw, "use the Parquet files, or put the authors' query.json beside the references")
 	if slices.ContainsFunc(grades, func(grade judge.Grade) bool { return grade.Unjudged }) {
 		result.depart("answers that are a bare letter, number or list were taken as they are, where the official rule asks a judge")
 	}

@@ -45,11 +45,13 @@ func eachRow(ctx context.Context, path string, visit func(row) error) error {
 	})
 }
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func eachLine(text io.Reader, emit func(row, any) error) error {
 	data, err := io.ReadAll(text)
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(string(data)), "\n") {
 		if err == nil && strings.TrimSpace(line) != "" {
-			err = emit(row{place: fmt.Sprintf("line %d", i+1)}, strings.TrimSuffix(line, "\r"))
+			err = emit(row{place: fmt.Sprintf("line %d", i+1)}, line)
 		}
 	}
 	return err
@@ -61,7 +63,7 @@ var (
 	// listNames are those under which a file's one object keeps its records.
 	listNames = []string{"questions", "annotations", "data", "detailed_results"}
 	// recordNames tell a record from an object that maps ids to records.
-	recordNames = append([]string{"question", "answer", "response", "prediction", "text"}, idColumns...)
+	recordNames = append([]string{"question", "answer", "response", "prediction", "text", "figure_id", "resp_id"}, idColumns...)
 )
 
 // maxColumns is more members than a record has.

@@ -1,20 +1,16 @@
 package eval
 
-import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
-)
+import "fmt"
 
 var seed = &Benchmark{
 	Name: "seed", Title: "SEED-Bench", Metric: "accuracy", MaxTokens: 128, Ranks: true,
 	layouts:      [][]string{{"seed-bench.json"}, {"llava-seed-bench.jsonl"}},
 	imageFolders: []string{"SEED-Bench-image", "SEED-Bench-video-image"},
 	read:         readSEED, complete: keepMiddleFrames,
-	stores: sheetColumns, gradeAll: gradeLetters(bareLetter),
-	submit: submitSEED,
+	stores: sheetColumns, parseLetter: bareLetter,
+	submit: func(dir string, attempts []attempt) (string, error) {
+		return submitLines(dir, attempts, func(a attempt) map[string]any { return map[string]any{"question_id": a.id, "prediction": a.Answer} })
+	},
 }
 
 // seedTypes are the kinds of question, by their ids.
@@ -38,7 +34,7 @@ func readSEED(l *loader, r row) error {
 	} else if r.has(sheetColumns...) {
 		it.groups, it.split = r.label("category"), "image"
 	}
-	if it.stem == "" {
+	if r.has("text") {
 		it.stem, it.options = splitOptions(r.text("text"), "%s. ")
 	}
 	it.prompt = letterPrompt(it.stem, it.options)
@@ -51,15 +47,4 @@ func keepMiddleFrames(l *loader) {
 			it.pictures = it.pictures[middle : middle+1]
 		}
 	}
-}
-
-func submitSEED(dir string, attempts []attempt) (string, error) {
-	const name = "submission.jsonl"
-	var lines bytes.Buffer
-	for _, a := range attempts {
-		if err := json.NewEncoder(&lines).Encode(map[string]string{"question_id": a.id, "prediction": a.Answer}); err != nil {
-			return "", err
-		}
-	}
-	return name, os.WriteFile(filepath.Join(dir, name), lines.Bytes(), 0o666)
 }
