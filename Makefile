@@ -8,7 +8,7 @@ with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
 # pip's wheels would otherwise load the system's C++ library first, which can be too old for conda-forge's torch.
 python = tools=$$(scripts/tools.sh python) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
 
-.PHONY: build test demo lint bench bench-data compare interop fixtures env
+.PHONY: build test demo lint bench bench-data compare interop fixtures gpu-bundle env
 
 # Writes bin/fovea. The first build compiles gotch, which takes a few minutes.
 build:
@@ -47,6 +47,10 @@ interop: build
 # Regenerates the tests' reference files from transformers, PEFT, Pillow, pycocotools, pyarrow and TensorBoard.
 fixtures:
 	@for name in tokenizer tokenizer_formats models originals cofft prompt picture mask parquet tables sam heads torchfile refs reasonseg pipelines jpegscan events; do export PYTHONHASHSEED=0; $(python) -m scripts.fixtures.$$name; done
+
+# Writes out/gpu-bundle, which checks and times Fovea on a GPU host that has PyTorch and no Go.
+gpu-bundle:
+	@scripts/gpu/bundle.sh
 
 # Prints the variables that plain go commands need: eval "$(make -s env)"
 env:

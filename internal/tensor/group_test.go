@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -61,8 +62,8 @@ func noise(rank, count int) []float32 {
 	return values
 }
 
-// TestCollectives is one rank on the best device, or else a rank of the job that a launcher started it in.
-func TestCollectives(t *testing.T) {
+// TestGroupCollectives is one rank on the best device, or else a rank of the job that a launcher started it in.
+func TestGroupCollectives(t *testing.T) {
 	place, name := testkit.Must(cluster.FromEnvironment()), "auto"
 	if *ranksOnCPU || libtch.AtcCudaDeviceCount() == 0 {
 		name = "cpu"
@@ -118,9 +119,23 @@ func TestCollectives(t *testing.T) {
 	}
 }
 
+// Without a GPU, this is as far as NCCL can be followed: into its constructor, if libtorch has it.
+func TestGroupSaysWhyNCCLCannotStart(t *testing.T) {
+	if libtch.AtcCudaDeviceCount() > 0 {
+		t.Skip("there is a GPU")
+	}
+	want := "built without NCCL"
+	if maps := testkit.Must(os.ReadFile("/proc/self/maps")); bytes.Contains(maps, []byte("libnccl")) {
+		want = "ProcessGroupNCCL is only supported with GPUs"
+	}
+	_, err := (&Device{index: 0}).Join(t.Context(), cluster.Alone, time.Minute)
+	t.Log(err)
+	testkit.Mentions(t, err, want)
+}
+
 func TestRanksGetTheSameBitsInEveryRun(t *testing.T) {
 	for _, ranks := range []int{2, 3} {
-		run := func() []string { return launch(t, ranks, ranks, "-test.run=^TestCollectives$", "-ranks.cpu") }
+		run := func() []string { return launch(t, ranks, ranks, "-test.run=^TestGroupCollectives$", "-ranks.cpu") }
 		if digests := slices.Compact(append(run(), run()...)); len(digests) != 1 {
 			t.Errorf("%d ranks got different results: %q", ranks, digests)
 		}
