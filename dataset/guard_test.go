@@ -77,12 +77,12 @@ func TestAnImageIsOneImageAcrossSources(t *testing.T) {
 		addAlbum(t, &options, other.pattern, other.first, other.width)
 		built := testkit.Must(buildNamed(t, "switch", options, 0))
 
-		var records string
+		var records strings.Builder
 		for n := range 30 {
-			records += talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes.") + talk(fmt.Sprintf(other.pattern, n), "Well?", "No.")
+			records.WriteString(talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes.") + talk(fmt.Sprintf(other.pattern, n), "Well?", "No."))
 		}
 		options.Sources, options.Out = nil, t.TempDir()
-		addSource(t, &options, "llava", records)
+		addSource(t, &options, "llava", records.String())
 		for _, d := range []*Dataset{built, testkit.Must(Import(t.Context(), options))} {
 			if counts := d.Manifest.Counts; counts[Train].Images+counts[Val].Images != 60 || min(counts[Train].Images, counts[Val].Images) < 10 {
 				t.Errorf("%s, %s: got %+v", name, d.Manifest.Builder, counts)
@@ -108,12 +108,12 @@ func TestExclude(t *testing.T) {
 		options.Exclude = append(options.Exclude, filepath.Join(benchmark, name))
 	}
 	built := testkit.Must(buildNamed(t, "switch", options, 0))
-	var records string
+	var records strings.Builder
 	for n := range 30 {
-		records += talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes.")
+		records.WriteString(talk(fmt.Sprintf("%012d.jpg", n), "Well?", "Yes."))
 	}
 	options.Sources, options.Out = nil, t.TempDir()
-	addSource(t, &options, "llava", records)
+	addSource(t, &options, "llava", records.String())
 	for _, d := range []*Dataset{built, testkit.Must(Import(t.Context(), options))} {
 		used := splitsOf(t, d)
 		if len(used) != 26 || len(used[1])+len(used[2])+len(used[3])+len(used[4]) > 0 || d.Manifest.Rejected[Excluded] != 4 || d.Manifest.Records != (Records{Read: 30, Used: 26}) {
@@ -123,6 +123,32 @@ func TestExclude(t *testing.T) {
 	options.Exclude = []string{filepath.Join(benchmark, "typo.json")}
 	_, err := Import(t.Context(), options)
 	testkit.Mentions(t, err, "cannot exclude", "typo.json")
+}
+
+func TestCopiesOfAnImageThatIsExcludedByIDAreExcluded(t *testing.T) {
+	for benchmark, place := range map[string][2]string{
+		`{"questions": [{"image_id": 12}]}`: {".", "%012d.jpg"},
+		`{"1": {"imageId": "12"}}`:          {"VG_100K", "%d.jpg"},
+	} {
+		root, copies := filepath.Join(t.TempDir(), place[0]), t.TempDir()
+		var originals, renamed string
+		for n := range 30 {
+			originals, renamed = originals+talk(fmt.Sprintf(place[1], n), "Well?", "Yes."), renamed+talk(fmt.Sprintf("copy-%02d.jpg", n), "Well?", "No.")
+		}
+		options, talks := Options{Images: root, Exclude: []string{filepath.Join(copies, "benchmark.json")}}, Options{Images: t.TempDir(), Out: t.TempDir()}
+		writeFile(t, options.Exclude[0], []byte(benchmark))
+		addAlbum(t, &options, place[1], 0, 320)
+		options.Images = copies
+		addAlbum(t, &options, "copy-%02d.jpg", 0, 320)
+		addSource(t, &talks, "llava", originals)
+		addSource(t, &talks, "llava", renamed)
+		options.Sources[0].Images, talks.Sources[0].Images, talks.Images, talks.Exclude = root, root, copies, options.Exclude
+		for _, d := range []*Dataset{testkit.Must(buildNamed(t, "switch", options, 0)), testkit.Must(Import(t.Context(), talks))} {
+			if d.Manifest.Rejected[Excluded] != 2 || d.Manifest.Counts[Train].Images != 58 {
+				t.Errorf("%s, %s: got %+v and %v", benchmark, d.Manifest.Builder, d.Manifest.Counts, d.Manifest.Rejected)
+			}
+		}
+	}
 }
 
 func TestASourcesOwnValAndTestStayOutOfTraining(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/dataset/source"
@@ -13,28 +12,27 @@ import (
 	"github.com/fovea-vlm/fovea/internal/protocol"
 )
 
-var (
-	article = regexp.MustCompile(`(?i)^(?:the|an?)\s+`)
-	clause  = regexp.MustCompile(`(?i)\b(?:is|are|has|have)\b`)
-)
-
-// bare returns a phrase as it reads after "the".
-func bare(phrase string) string {
-	return article.ReplaceAllString(strings.TrimRight(strings.TrimSpace(phrase), ".?! "), "")
-}
+var clause = regexp.MustCompile(`(?i)\b(?:is|are|has|have)\b`)
 
 // proposalQuery returns where to look for a query's objects, and their boxes there if no other instance could be meant.
 func (b *builder) proposalQuery(p *photo, q query) (examples []Example) {
 	search := protocol.Search{Question: q.Text}
 	if q.Kind == source.Refers {
-		search.Object = bare(q.Text)
+		search.Object = protocol.Bare(q.Text)
 		search.Question, _ = protocol.ParseSegmentRequest("Segment the " + search.Object)
 	}
 	if q.Region != nil {
 		if q.Region.Area() == 0 || (q.Kind == source.Refers && clause.MatchString(q.Text)) { // a statement names nothing
 			return nil
 		}
-		messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(p.whole(), *q.Region)}
+		region := *q.Region
+		if q.Kind == source.Refers { // its box is tight, and the same prompt must always lead to a window
+			x, y := region.Center()
+			if region, _ = (grid{p.whole(), b.regionSize}).region(region, nil, x, y); region == p.whole() {
+				return nil
+			}
+		}
+		messages := []chat.Message{search.AskRegion(), protocol.ReplyBoxes(p.whole(), region)}
 		return []Example{{Kind: Region, Messages: messages, Objects: []Object{{Name: cmp.Or(search.Object, "region"), Box: q.Region}}}}
 	}
 	narrow, all := b.narrowed(p, q)
@@ -81,7 +79,7 @@ func (b *builder) segQuery(p *photo, q query) []Example {
 	}
 	kind, request := Reasoning, protocol.AskForMasks(q.Text)
 	if q.Kind == source.Refers {
-		kind, request = Referring, fmt.Sprintf(pick(b.randomOn(p, q), protocol.SegmentRequests), bare(q.Text))
+		kind, request = Referring, fmt.Sprintf(pick(b.randomOn(p, q), protocol.SegmentRequests), protocol.Bare(q.Text))
 	}
 	return []Example{{Kind: kind, Messages: []chat.Message{chat.Ask(1, request), chat.Reply(reply)}, Objects: objects}}
 }

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"maps"
@@ -22,7 +23,11 @@ type Validation struct {
 	Switch   *SwitchScores            `json:"switch,omitempty"`
 	Proposal *ProposalScores          `json:"proposal,omitempty"`
 	Seg      *SegScores               `json:"seg,omitempty"`
+	Samples  []Prediction             `json:"samples,omitempty"`
 }
+
+// totalLoss decides which adapter is the best.
+func (v Validation) totalLoss() float64 { return v.Loss + cmp.Or(v.Seg, &SegScores{}).Loss }
 
 // SwitchScores measure when a switch adapter refuses, on the rows that show no evidence. A row
 // counts as refused when the first greedy token of the reply is the one that opens a refusal.
@@ -108,11 +113,11 @@ type boxTally struct{ region, box, found, none mean }
 func (b *boxTally) add(kind dataset.Kind, wanted, given []geom.Box, understood bool) {
 	switch {
 	case kind == dataset.Region:
-		b.region.add(matchedIoU(wanted, given))
+		b.region.add(geom.MatchedIoU(wanted, given))
 	case len(wanted) == 0:
 		b.none.addIf(understood && len(given) == 0)
 	default:
-		b.box.add(matchedIoU(wanted, given))
+		b.box.add(geom.MatchedIoU(wanted, given))
 		b.found.addIf(len(given) > 0)
 	}
 }
@@ -122,24 +127,6 @@ func (b *boxTally) scores() *ProposalScores {
 		Rows:      int(b.region.count + b.box.count + b.none.count),
 		RegionIoU: b.region.value(), BoxIoU: b.box.value(), Found: b.found.value(), None: b.none.value(),
 	}
-}
-
-// matchedIoU pairs wanted and given boxes, the best pair first. Boxes without a partner score 0.
-func matchedIoU(wanted, given []geom.Box) float64 {
-	matched := mean{count: float64(max(len(wanted), len(given)))}
-	for wanted, given = slices.Clone(wanted), slices.Clone(given); len(wanted) > 0 && len(given) > 0; {
-		w, g := 0, 0
-		for i := range wanted {
-			for j := range given {
-				if wanted[i].IoU(given[j]) > wanted[w].IoU(given[g]) {
-					w, g = i, j
-				}
-			}
-		}
-		matched.sum += wanted[w].IoU(given[g])
-		wanted, given = slices.Delete(wanted, w, w+1), slices.Delete(given, g, g+1)
-	}
-	return matched.value()
 }
 
 type maskTally struct{ loss, each, pixels mean }

@@ -5,12 +5,17 @@ package main
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
 // modelCommands returns the commands that need libtorch.
 func modelCommands() []*cobra.Command {
-	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand()}
+	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand(), newDoctorCommand(tensor.Examine)}
 }
+
+// evalCommands returns those of eval that need libtorch.
+func evalCommands() []*cobra.Command { return []*cobra.Command{newEvalRunCommand()} }
 
 // smallModel is the model that the examples and the demo use.
 const smallModel = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -4,6 +4,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"image"
 	"io"
@@ -13,7 +15,11 @@ import (
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/adapter"
 )
+
+// DefaultBatchSize is the [Options.BatchSize] that 0 stands for.
+const DefaultBatchSize = 32
 
 // Options say what an engine loads.
 type Options struct {
@@ -30,13 +36,15 @@ type Options struct {
 	OneTile bool
 	// MaxPixels, unless 0, lowers the area to which a model that takes any size, such as Qwen2.5-VL, shrinks an image.
 	MaxPixels int
+	// BatchSize is the most requests that a device decodes together. With 0, it is [DefaultBatchSize].
+	BatchSize int
 	// Gradients lays the weights out for [Engine.Relevance], at some cost to the speed of answers.
 	Gradients bool
 	Log       io.Writer // receives download progress; nil is silent
 }
 
 // Engine is an [infer.Generator], and the model that packages fast and cofft run on.
-// A request goes to the least busy device, where those of several goroutines take turns.
+// A request goes to the least busy device, where those of several goroutines are batched. CoFFT's take turns.
 type Engine struct {
 	*replica  // the first
 	replicas  []*replica
@@ -63,12 +71,25 @@ func Open(ctx context.Context, options Options) (*Engine, error) {
 	return e, nil
 }
 
-// BaseIdentity tells the base from any that would answer otherwise, so that its answers can be cached.
-func (e *Engine) BaseIdentity() string {
-	return fmt.Sprintf("%s %s %v %+v", e.model.Name, e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
+// Name returns the base's: on the Hub, or its absolute path.
+func (e *Engine) Name() string { return e.model.Name }
+
+// Digest tells the engine from any with other weights, adapters, precision or preprocessing, wherever their files are.
+func (e *Engine) Digest() (string, error) {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%s %v %+v", e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
+	for _, a := range slices.SortedStableFunc(slices.Values(e.adapters), func(a, b loaded) int { return cmp.Compare(a.role, b.role) }) {
+		if err := adapter.WriteFiles(sum, a.dir); err != nil {
+			return "", err
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:16]), nil
 }
 
-// Devices returns the number of requests that can run at once.
+// Weights counts those of the base that are run.
+func (e *Engine) Weights() int { return e.model.Weights() }
+
+// Devices returns the number of copies of the model.
 func (e *Engine) Devices() int { return len(e.replicas) }
 
 // take returns the least busy replica, with one more request counted.
@@ -91,6 +112,7 @@ func (e *Engine) Frame(view image.Rectangle) chat.Box { return e.model.Preproces
 // Close frees the model. No request may be running.
 func (e *Engine) Close() {
 	for _, r := range e.replicas {
+		r.scheduler.stop()
 		r.model.Close()
 	}
 }

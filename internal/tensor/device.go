@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sys/cpu"
@@ -26,12 +27,13 @@ const host = -1
 
 // Device is the CPU or one GPU, with the thread that drives it and the tensors that live on it.
 type Device struct {
-	index   int32
-	threads int
-	jobs    chan func()
-	tensors []libtch.Ctensor // live, oldest first
-	values  []libtch.Civalue // live objects that are not tensors
-	slot    *libtch.Ctensor  // where gotch writes a result
+	index    int32
+	threads  int
+	jobs     chan func()
+	tensors  []libtch.Ctensor // live, oldest first
+	values   []libtch.Civalue // live objects that are not tensors
+	retained atomic.Int64
+	slot     *libtch.Ctensor // where gotch writes a result
 }
 
 // Open starts a device: "cpu", "cuda", "cuda:N", or "auto" (also "") for the first GPU if there is one.
@@ -40,6 +42,15 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	d := start(index)
+	if err := d.Run(d.configure); err != nil {
+		d.Close()
+		return nil, err
+	}
+	return d, nil
+}
+
+func start(index int) *Device {
 	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor)}
 	go func() {
 		runtime.LockOSThread()
@@ -47,13 +58,17 @@ func Open(name string) (*Device, error) {
 			job()
 		}
 	}()
-	err = d.Run(func() {
-		libtch.AtGradSetEnabled(0)
-		aten.AvoidCuDNNAttention()
-		// GOMAXPROCS knows a container's CPU quota, and libtorch does not.
-		d.threads = aten.LimitThreads(runtime.GOMAXPROCS(0))
-	})
-	return d, err
+	return d
+}
+
+func (d *Device) configure() {
+	libtch.AtGradSetEnabled(0)
+	aten.AvoidCuDNNAttention()
+	// GOMAXPROCS knows a container's CPU quota, and libtorch does not.
+	d.threads = aten.LimitThreads(runtime.GOMAXPROCS(0))
+	if !d.IsCPU() {
+		Check(aten.UseGPU(int(d.index)))
+	}
 }
 
 func parseDevice(name string, gpus int) (int, error) {
@@ -179,6 +194,21 @@ func Chain(x Tensor, count int, step func(i int, x Tensor) Tensor) Tensor {
 	}
 	return x
 }
+
+// Retain returns a handle to the same tensor that no scope frees. It needs [Tensor.Release].
+func (t Tensor) Retain() Tensor {
+	t.device.retained.Add(1)
+	return Tensor{libtch.AtShallowClone(t.handle), t.device}
+}
+
+// Release frees a handle from [Tensor.Retain].
+func (t Tensor) Release() {
+	t.device.retained.Add(-1)
+	libtch.AtFree(t.handle)
+}
+
+// Retained counts those handles.
+func (d *Device) Retained() int { return int(d.retained.Load()) }
 
 // WithGrad records body's operations for a backward pass. Elsewhere nothing is recorded.
 func (d *Device) WithGrad(body func()) {
