@@ -31,6 +31,7 @@ func OpenStore(place cluster.Place, socket *os.File) (*Store, error) {
 	host := C.CString(place.Host)
 	defer C.free(unsafe.Pointer(host))
 	var handle *C.fovea_store
+	//nolint:gocritic // it reads the pointer check that cgo generates
 	err := takeError(C.fovea_open_store(host, C.int(place.Port), C.int(socket.Fd()), &handle)) // a nil file has -1
 	return &Store{handle, place}, err
 }
@@ -61,6 +62,7 @@ func (s *Store) Connect(prefix string, gpu int) (Backend, error) {
 	cPrefix := C.CString(prefix)
 	defer C.free(unsafe.Pointer(cPrefix))
 	var handle *C.fovea_backend
+	//nolint:gocritic // it reads the pointer check that cgo generates
 	err := takeError(C.fovea_connect(s.handle, cPrefix, C.int(s.place.Rank), C.int(s.place.Size), C.int(gpu), &handle))
 	return Backend{handle}, err
 }
