@@ -23,7 +23,9 @@ func residentBytes() int {
 }
 
 func TestMemoryIsFlatOver500Steps(t *testing.T) {
-	tr := started(t, referenceRun(t, "smolvlm"))
+	c := referenceRun(t, "smolvlm")
+	c.Device = "cpu"
+	tr := started(t, c)
 	runTo := func(step int) (live, resident int) {
 		tr.Steps = step
 		testkit.Check(tr.train(t.Context()))
@@ -39,12 +41,15 @@ func TestMemoryIsFlatOver500Steps(t *testing.T) {
 func TestRecomputationGivesTheSameGradients(t *testing.T) {
 	fixture.Each(t, []string{"llava", "qwen"}, func(t *testing.T, family string) {
 		c := referenceRun(t, family)
-		c.Dropout, c.Device = 0.3, "cpu"
-		tr := started(t, c)
+		c.Dropout = 0.3
+		tr, within := started(t, c), 0.0
+		if !tr.model.Device.IsCPU() { // CUDA adds in no fixed order
+			within = 1e-5
+		}
 		want, _ := gradients(t, tr, 5)
 		for tr.plan.RecomputedLayers = 1; tr.plan.RecomputedLayers <= tr.plan.Layers; tr.plan.RecomputedLayers++ {
 			got, _ := gradients(t, tr, 5)
-			testkit.Near(t, "gradients", got, want, 0)
+			testkit.Near(t, "gradients", got, want, within)
 		}
 		tr.Dropout, tr.plan.RecomputedLayers = 0, 0
 		if without, _ := gradients(t, tr, 5); slices.Equal(without, want) {
@@ -72,7 +77,9 @@ func TestTheMemorySettings(t *testing.T) {
 	_, err := Run(t.Context(), c, nil)
 	testkit.Mentions(t, err, "the run needs about", "2 of 2 layers recomputed")
 
-	c.MemoryGB, c.Device = 1.5*started(t, referenceRun(t, "llava")).plan.PeakGB, "cpu" // tight enough for the trial
+	roomy := referenceRun(t, "llava")
+	roomy.Device, c.Device = "cpu", "cpu"
+	c.MemoryGB = 1.5 * started(t, roomy).plan.PeakGB // tight enough for the trial
 	testkit.Must(Run(t.Context(), c, nil))
 	losses, _ := readLosses(c)
 	testkit.Near(t, "losses after a trial", losses, fixture.Read("llava").Losses, fixture.Tolerance)

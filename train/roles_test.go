@@ -86,6 +86,7 @@ func TestAReleasedRunResumesToTheSameAdapter(t *testing.T) {
 	stopped := testkit.Copy(t, fixture.Released("v1", "run"))
 	testkit.Check(c.ReadFile(filepath.Join(stopped, configFile)))
 	c.Model, c.Data, c.Out, c.DType = fixture.Model("smolvlm"), []string{fixture.Released("v1", "data")}, stopped, "float32"
+	c.Device = "cpu" // as it was
 	want := trainedWeights(c)
 	testkit.Check(os.RemoveAll(filepath.Join(stopped, adapterDir)))
 
