@@ -220,7 +220,9 @@ func BenchmarkSmallSum(b *testing.B) {
 	defer d.Close()
 	g := testkit.Must(d.Join(b.Context(), testkit.Must(cluster.FromEnvironment()), time.Minute))
 	defer g.Close()
-	for b.Loop() {
-		testkit.Check(d.Run(func() { d.Scope(func() { g.Sum(d.Zeros(Float64, 4)) }) }))
-	}
+	testkit.Check(d.Run(func() {
+		for zeros := d.Zeros(Float64, 4); b.Loop(); {
+			g.Sum(zeros)
+		}
+	}))
 }
