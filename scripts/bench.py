@@ -92,6 +92,7 @@ def read_metrics(run: Path) -> list[Row]:
 class Bench:
     def __init__(self, options: argparse.Namespace, work: Path) -> None:
         self.options, self.work = options, work
+        work.mkdir(parents=True, exist_ok=True)
         self.model = options.model
         if not Path(self.model).is_dir():
             self.model = snapshot_download(self.model, allow_patterns=["*.json", "*.txt", "*.safetensors"])

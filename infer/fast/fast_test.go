@@ -81,7 +81,7 @@ func TestJSON(t *testing.T) {
 
 	quick := testkit.Must(json.Marshal(scripted(says("Red.")).ask(t, Options{}, question)))
 	same(t, "fields", namesOf(quick),
-		"answer evidence logprobs notes prompt_token_ids seconds slow_probability stop_reason system timings token_ids trace")
+		"answer evidence generated_tokens logprobs notes prompt_token_ids prompt_tokens seconds slow_probability stop_reason system timings token_ids trace")
 	for name, want := range map[string]string{
 		"system": "1", "slow_probability": "0.1", "notes": "[]",
 		"evidence": `{"missing":[],"clues":[],"region":null,"objects":[],"absent":[]}`,
