@@ -32,7 +32,7 @@ func OpenStore(place cluster.Place, socket *os.File) (*Store, error) {
 	defer C.free(unsafe.Pointer(host))
 	var handle *C.fovea_store
 	//nolint:gocritic // it reads the pointer check that cgo generates
-	err := takeError(C.fovea_open_store(host, C.int(place.Port), C.int(socket.Fd()), &handle)) //nolint:gocritic // in what cgo generates; a nil file has -1
+	err := takeError(C.fovea_open_store(host, C.int(place.Port), C.int(socket.Fd()), &handle)) // a nil file has -1
 	return &Store{handle, place}, err
 }
 
@@ -63,7 +63,7 @@ func (s *Store) Connect(prefix string, gpu int) (Backend, error) {
 	defer C.free(unsafe.Pointer(cPrefix))
 	var handle *C.fovea_backend
 	//nolint:gocritic // it reads the pointer check that cgo generates
-	err := takeError(C.fovea_connect(s.handle, cPrefix, C.int(s.place.Rank), C.int(s.place.Size), C.int(gpu), &handle)) //nolint:gocritic // in what cgo generates
+	err := takeError(C.fovea_connect(s.handle, cPrefix, C.int(s.place.Rank), C.int(s.place.Size), C.int(gpu), &handle))
 	return Backend{handle}, err
 }
 
