@@ -18,13 +18,11 @@ func newEvalCommand() *cobra.Command {
 }
 
 // sourceFlags say where a benchmark's files are.
-type sourceFlags struct{ given eval.Source }
+type sourceFlags struct{ eval.Source }
 
 func (f *sourceFlags) add(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&f.given.References, "references", nil, "a `file` or folder of the benchmark's questions or labels; repeat it for several")
-	flags.StringVar(&f.given.Images, "images", "", "the `folder` of the images, unless they are in or beside the references")
-	flags.StringVar(&f.given.Split, "split", "", "the `name` of the split to take, where the files hold several")
-	flags.IntVar(&f.given.Limit, "limit", 0, "take only the first `N` questions")
+	flags.StringArrayVar(&f.References, "references", nil, "a `file` or folder of the benchmark's questions or labels; repeat it for several")
+	flags.StringVar(&f.Images, "images", "", "the `folder` of the images, unless they are in or beside the references")
+	flags.StringVar(&f.Split, "split", "", "the `name` of the split to take, where the files hold several")
+	flags.IntVar(&f.Limit, "limit", 0, "take only the first `N` questions")
 }
-
-func (f *sourceFlags) source() eval.Source { return f.given }

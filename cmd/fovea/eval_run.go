@@ -168,7 +168,7 @@ func (f *evalRunFlags) record() eval.Record {
 		}
 		return all
 	}
-	record := eval.Record{Source: f.source.source(), Method: f.method, Adapters: absolute(f.engine.Adapters...), Settings: map[string]string{}}
+	record := eval.Record{Source: f.source.Source, Method: f.method, Adapters: absolute(f.engine.Adapters...), Settings: map[string]string{}}
 	record.Source.References, record.Source.Images = absolute(record.Source.References...), absolute(record.Source.Images)[0]
 	f.answering.VisitAll(func(flag *pflag.Flag) {
 		value := flag.Value.String()

@@ -47,7 +47,7 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 		if err != nil {
 			return err
 		}
-		set, err := benchmark.LoadFor(cmd.Context(), from.source(), *paths...)
+		set, err := benchmark.LoadFor(cmd.Context(), from.Source, *paths...)
 		if err != nil {
 			return err
 		}

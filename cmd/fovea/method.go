@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,5 +140,5 @@ func (f *methodFlags) atOnce(model *engine.Engine) int {
 	if f.method == "cofft" {
 		return model.Devices()
 	}
-	return model.Devices() * cmp.Or(f.engine.BatchSize, engine.DefaultBatchSize)
+	return model.Devices() * f.engine.BatchSize
 }

@@ -161,11 +161,7 @@ func (f *folder) describe(record eval.Record) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	answered, unread := f.answered()
-	if unread != nil {
-		return unread
-	}
-	if err == nil && (len(answered) > 0 || !f.isAlone()) {
+	if err == nil && !f.isUntouched() {
 		if err := problems.Report(f.dir+" holds a different run, so choose another folder", differences(earlier, record)); err != nil {
 			return err
 		}
@@ -173,10 +169,11 @@ func (f *folder) describe(record eval.Record) error {
 	return f.write(eval.RecordFile, record)
 }
 
-// isAlone reports whether no other shard has started.
-func (f *folder) isAlone() bool {
+// isUntouched reports whether this shard has no answers, and no other has started.
+func (f *folder) isUntouched() bool {
 	names, _ := fs.Glob(os.DirFS(f.dir), eval.PredictionFiles)
-	return len(names) == 1
+	own, err := f.file.Stat()
+	return len(names) == 1 && err == nil && own.Size() == 0
 }
 
 // differences leaves out the paths, since files may move.
