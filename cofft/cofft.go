@@ -31,10 +31,12 @@ func New(model Model, options Options) (*Pipeline, error) {
 	return &Pipeline{model, options}, options.Check()
 }
 
-// Generate is [Pipeline.Answer] without the steps.
+// Generate is [Pipeline.Answer], with the whole [Result] as Details.
 func (p *Pipeline) Generate(ctx context.Context, request infer.Request) (infer.Result, error) {
 	result, err := p.Answer(ctx, request)
-	return result.Result, err
+	plain := result.Result
+	plain.Details = result
+	return plain, err
 }
 
 // Answer answers the last turn of a conversation about one image.

@@ -41,6 +41,9 @@ type Request struct {
 
 	// OnText, if set, receives the answer piece by piece, in whole characters.
 	OnText func(piece string)
+	// OnStep, if set, receives the [Result.Details] so far after each step of FAST or CoFFT, and may keep them.
+	// It must return quickly, since CoFFT holds its device meanwhile.
+	OnStep func(details any)
 
 	// Opening, if set, decides by its probability whether the answer starts with a given text.
 	Opening *Opening
@@ -129,6 +132,8 @@ type Result struct {
 	Masks []chat.Mask `json:"masks,omitempty"`
 	// Opening is what came of the request's.
 	Opening OpeningOutcome `json:"-"`
+	// Details is how the answer was reached: a fast.Result, a cofft.Result, or nil for one pass.
+	Details any `json:"-"`
 }
 
 // OpeningOutcome says how likely an [Opening] was, and whether the answer starts with it.

@@ -68,13 +68,14 @@ func (p *Pipeline) uses(part Part) bool {
 	return !slices.Contains(p.options.Without, part) && !slices.Contains(p.unloaded, part)
 }
 
-// Generate is [Pipeline.Answer] without the evidence. A request to segment gets its mask in Masks.
+// Generate is [Pipeline.Answer], with the whole [Result] as Details. A request to segment gets its mask in Masks.
 func (p *Pipeline) Generate(ctx context.Context, request infer.Request) (infer.Result, error) {
 	result, err := p.Answer(ctx, request)
-	if result.Mask != nil {
-		result.Masks = []chat.Mask{*result.Mask}
+	plain := result.Result
+	if plain.Details = result; result.Mask != nil {
+		plain.Masks = []chat.Mask{*result.Mask}
 	}
-	return result.Result, err
+	return plain, err
 }
 
 // Answer answers the last turn of a conversation about one image.
