@@ -170,7 +170,9 @@ func TestRankWithAFault(t *testing.T) {
 		}
 		began, spent := time.Now(), processorTime()
 		err = d.Run(sum)
-		if waited, busy := time.Since(began), processorTime()-spent; waited > time.Second && busy > waited/4 {
+		// Only these keep the sum waiting. Once one has failed, Gloo may spin on data that it no longer wants, until the rank ends.
+		waits := *fault == "is late" || *fault == "freezes"
+		if waited, busy := time.Since(began), processorTime()-spent; waits && busy > waited/4 {
 			t.Fatalf("a wait of %v kept a core busy for %v", waited, busy)
 		}
 		testkit.Mentions(t, d.Run(sum), err.Error())
