@@ -12,8 +12,7 @@ import (
 const (
 	answerCue = "Answer:"
 	// answerReserve is the room in the context that reasoning leaves for the cue, a line break and a short answer.
-	answerReserve    = 32
-	mostAnswerTokens = 4096
+	answerReserve = 32
 )
 
 var (
@@ -31,10 +30,6 @@ func statedAnswer(chain string) string {
 		}
 	}
 	return ""
-}
-
-func answerTokens(request infer.Request) int {
-	return min(cmp.Or(request.MaxTokens, infer.DefaultMaxTokens), mostAnswerTokens)
 }
 
 // conclude finds the answer in the chain, or else asks for it in one greedy call on the whole image.
@@ -56,8 +51,8 @@ func (r *run) conclude() error {
 	}
 	asked := slices.Concat(r.result.TokenIDs, r.Tokens(cue))
 	last := &draft{
-		Vocabulary: r.Session, sampler: infer.NewSampler(0, 0), marker: r.Marker,
-		isLine: hasWords, steps: 1, stepTokens: answerTokens(r.request), room: r.prompt.Room - len(asked),
+		Vocabulary: r.Session, sampler: infer.NewSampler(0, 0, 0), marker: r.Marker,
+		isLine: hasWords, steps: 1, stepTokens: cmp.Or(r.request.MaxTokens, infer.DefaultMaxTokens), room: r.prompt.Room - len(asked),
 	}
 	_, _, err := r.Sample(r.whole, asked, []Writer{last})
 	r.result.Answer, r.result.Prompted = r.withoutMarker(r.Text(last.tokens)), true

@@ -10,7 +10,6 @@ package cofft
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,27 +41,27 @@ func (p *Pipeline) Generate(ctx context.Context, request infer.Request) (infer.R
 // Answer answers the last turn of a conversation about one image.
 //
 // The request's seed decides the samples. Its token limit bounds the last call, for a chain that
-// states no answer. OnText gets the answer whole, at the end. Temperature, Opening and Guess are ignored.
+// states no answer. OnText gets the answer whole, at the end. Temperature, TopP, Opening and Guess are ignored.
 func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, error) {
 	started := time.Now()
 	if err := request.CheckOneImage(); err != nil {
 		return Result{}, fmt.Errorf("CoFFT: %w", err)
 	}
 	if strings.TrimSpace(request.Messages[len(request.Messages)-1].Text()) == "" {
-		return Result{}, errors.New("CoFFT: the question is empty")
+		return Result{}, infer.Invalid("CoFFT: the question is empty")
 	}
 	var result Result
 	err := p.model.Examine(ctx, p.task(request), func(session Session) (err error) {
 		prefilled := time.Now()
 		result, err = newRun(p.options, request, session).reason()
 		result.Timings = infer.Timings{Prefill: prefilled.Sub(started).Seconds(), Decode: time.Since(prefilled).Seconds()}
-		result.Timings.Device = result.Timings.Decode + session.Prompt().Seconds
+		result.Timings.Device = session.Busy().Seconds()
 		return err
 	})
 	if err != nil {
 		return Result{}, err
 	}
-	if request.OnText != nil {
+	if result.Answer = infer.NewStopper(request.Stop).End(result.Answer); request.OnText != nil {
 		request.OnText(result.Answer)
 	}
 	result.Seconds = time.Since(started).Seconds()
@@ -71,11 +70,7 @@ func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, e
 
 func (p *Pipeline) task(request infer.Request) Task {
 	o := p.options
-	task := Task{
-		Request: request, Instruction: o.Instruction, Opening: o.Opening, Description: o.Description,
-		Samples: o.Samples, SampleTokens: max(o.Foresight*o.StepTokens, (answerTokens(request)+o.Samples-1)/o.Samples),
-		ChainTokens: o.MaxSteps*o.StepTokens + answerReserve,
-	}
+	task := Task{Request: request, Instruction: o.Instruction, Opening: o.Opening, Description: o.Description}
 	if o.readsAttention() {
 		task.Layers = o.Layers
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
 
@@ -118,12 +119,14 @@ func (f *fake) Tokens(text string) []int {
 
 func (f *fake) EndsTurn(token int) bool { return token == endToken }
 
+func (f *fake) Busy() time.Duration { return 0 }
+
 func (f *fake) follow(chain []int) error {
 	if f.callCount++; f.callCount == f.failAt {
 		return errBroken
 	}
-	if len(chain) > f.task.ChainTokens || len(chain) < len(f.chain) || !slices.Equal(chain[:len(f.chain)], f.chain) {
-		return fmt.Errorf("the chain %v is too long, or does not start with %v", chain, f.chain)
+	if len(chain) < len(f.chain) || !slices.Equal(chain[:len(f.chain)], f.chain) {
+		return fmt.Errorf("the chain %v does not start with %v", chain, f.chain)
 	}
 	f.chain = slices.Clone(chain)
 	return nil
@@ -135,7 +138,7 @@ func (f *fake) Attention(chain []int) (Map, error) {
 }
 
 func (f *fake) Sample(view image.Rectangle, chain []int, writers []Writer) (logProb float64, attention []Map, err error) {
-	if len(writers) > f.task.Samples || view.Empty() || !view.In(whole) {
+	if view.Empty() || !view.In(whole) {
 		return 0, nil, fmt.Errorf("asked for %d samples in %v", len(writers), view)
 	}
 	replies := f.script[min(len(f.calls), len(f.script)-1)]
@@ -143,17 +146,17 @@ func (f *fake) Sample(view image.Rectangle, chain []int, writers []Writer) (logP
 	err = f.follow(chain)
 	for i, writer := range writers {
 		r := replies[i%len(replies)]
-		err = errors.Join(err, f.dictate(r, writer, f.task.Samples*f.task.SampleTokens/len(writers)))
+		err = errors.Join(err, f.dictate(r, writer))
 		attention = append(attention, f.read(r.attention))
 	}
 	return f.chainLogProbs[view], attention, err
 }
 
-func (f *fake) dictate(r reply, writer Writer, most int) error {
+func (f *fake) dictate(r reply, writer Writer) error {
 	pieces := append(strings.Split(r.text, "|"), "")
 	for i, piece := range pieces {
-		if i >= most || len(f.chain)+i >= f.Prompt().Room {
-			return fmt.Errorf("a sample of %d tokens is longer than the task or the context allows", i+1)
+		if len(f.chain)+i >= f.Prompt().Room {
+			return fmt.Errorf("a sample of %d tokens is longer than the context allows", i+1)
 		}
 		logProb := float32(-1)
 		if i < len(r.logProbs) {

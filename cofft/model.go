@@ -3,6 +3,7 @@ package cofft
 import (
 	"context"
 	"image"
+	"time"
 
 	"github.com/fovea-vlm/fovea/infer"
 )
@@ -22,8 +23,6 @@ type Task struct {
 	Description string
 	// Layers are those whose attention is read. Left empty, none is, and every map is nil.
 	Layers Layers
-	// One call asks for at most Samples samples, with Samples × SampleTokens tokens in all, on a chain of at most ChainTokens.
-	Samples, SampleTokens, ChainTokens int
 }
 
 // Session is a model that has read one task. Each chain that it is given must start with the one before.
@@ -35,6 +34,8 @@ type Session interface {
 	Sample(view image.Rectangle, chain []int, writers []Writer) (logProb float64, attention []Map, err error)
 	// Attention returns a chain's attention to the whole image.
 	Attention(chain []int) (Map, error)
+	// Busy returns how long the session has had its device.
+	Busy() time.Duration
 }
 
 // Vocabulary spells a model's tokens.
@@ -52,7 +53,6 @@ type Prompt struct {
 	Room     int // the tokens that the context holds after it
 	Weights  int // of the model
 	Attention
-	Seconds float64 // that the device took to read it
 }
 
 // Attention is the maps that are computed once for an image and a question.

@@ -56,6 +56,9 @@ type Candidate struct {
 	Map   Map     `json:"-"`
 }
 
+// Spent counts the tokens of the prompt, and of all the samples.
+func (r Result) Spent() (prompt, generated int) { return len(r.PromptTokenIDs), r.GeneratedTokens }
+
 // Crops counts the steps after which the view moved to a window, and those after which it could have.
 func (r Result) Crops() (taken, weighed int) {
 	for _, step := range r.Steps {

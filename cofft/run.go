@@ -76,7 +76,7 @@ func (r *run) foresee() (step Step, chosen *draft, err error) {
 	for i := range drafts {
 		temperature := r.thermostat.draw(r.random)
 		drafts[i] = &draft{
-			Vocabulary: r.Session, sampler: infer.NewSampler(temperature, r.random.Uint64()),
+			Vocabulary: r.Session, sampler: infer.NewSampler(temperature, 0, r.random.Uint64()),
 			marker: r.Marker, isLine: notBlank, steps: r.Foresight, stepTokens: r.StepTokens, room: r.room(),
 		}
 		writers[i], step.Candidates[i].Temperature = drafts[i], temperature

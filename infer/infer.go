@@ -5,9 +5,9 @@ package infer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"image"
+	"slices"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/internal/picture"
@@ -20,11 +20,28 @@ const DefaultMaxTokens = 256
 const Base = "base"
 
 // ErrTooLong marks a prompt that leaves no room for an answer in the model's context.
-var ErrTooLong = errors.New("the prompt is too long")
+var ErrTooLong = Invalid("the prompt is too long")
+
+// A RequestError is the request's own fault, and so would come again.
+type RequestError struct{ Err error }
+
+func (e RequestError) Error() string { return e.Err.Error() }
+func (e RequestError) Unwrap() error { return e.Err }
+
+// Invalid returns a [RequestError], formatted as by [fmt.Errorf].
+func Invalid(format string, args ...any) error { return RequestError{fmt.Errorf(format, args...)} }
 
 // Generator answers requests.
 type Generator interface {
 	Generate(ctx context.Context, request Request) (Result, error)
+}
+
+// GeneratorFunc is a function as a [Generator].
+type GeneratorFunc func(context.Context, Request) (Result, error)
+
+// Generate calls it.
+func (f GeneratorFunc) Generate(ctx context.Context, request Request) (Result, error) {
+	return f(ctx, request)
 }
 
 // Request is a conversation to be answered.
@@ -37,12 +54,15 @@ type Request struct {
 	Adapter     string
 	MaxTokens   int     // 0 means [DefaultMaxTokens]
 	Temperature float64 // 0 is greedy
+	TopP        float64 // sample from the likeliest tokens, up to this much probability; 0 means all
 	Seed        uint64
+	Stop        []string // the answer ends before the first of these
+	// Alternatives, if above 0, asks for [Result.Spelled], with so many of the likeliest tokens at each place.
+	Alternatives int
 
 	// OnText, if set, receives the answer piece by piece, in whole characters.
 	OnText func(piece string)
 	// OnStep, if set, receives the [Result.Details] so far after each step of FAST or CoFFT, and may keep them.
-	// It must return quickly, since CoFFT holds its device meanwhile.
 	OnStep func(details any)
 
 	// Opening, if set, decides by its probability whether the answer starts with a given text.
@@ -82,13 +102,17 @@ func OpenImage(path string) (image.Image, error) {
 func (r Request) Check() error {
 	switch {
 	case r.MaxTokens < 0:
-		return fmt.Errorf("the token limit is %d, and cannot be negative", r.MaxTokens)
+		return Invalid("the token limit is %d, and cannot be negative", r.MaxTokens)
 	case !(r.Temperature >= 0):
-		return fmt.Errorf("the temperature is %v, and must be 0 or more", r.Temperature)
+		return Invalid("the temperature is %v, and must be 0 or more", r.Temperature)
+	case !(r.TopP >= 0 && r.TopP <= 1):
+		return Invalid("top-p is %v, and must be from 0 to 1", r.TopP)
+	case slices.Contains(r.Stop, ""):
+		return Invalid("a stop text is empty")
 	}
 	for _, img := range r.Images {
 		if img == nil || img.Bounds().Empty() {
-			return errors.New("an image has no pixels")
+			return Invalid("an image has no pixels")
 		}
 	}
 	return nil
@@ -99,54 +123,13 @@ func (r Request) CheckOneImage() error {
 	shown := chat.ImageParts(r.Messages)
 	switch {
 	case len(r.Images) != 1:
-		return fmt.Errorf("it needs exactly one image, and the request has %d", len(r.Images))
+		return Invalid("it needs exactly one image, and the request has %d", len(r.Images))
 	case len(shown) != 1:
-		return fmt.Errorf("the conversation has %d image parts for 1 image", len(shown))
+		return Invalid("the conversation has %d image parts for 1 image", len(shown))
 	case shown[0] != chat.Part{Type: chat.ImagePart, Text: shown[0].Text}:
-		return errors.New("it needs the whole image, and not a crop or a close-up of it")
+		return Invalid("it needs the whole image, and not a crop or a close-up of it")
 	case r.Messages[len(r.Messages)-1].Role != chat.User:
-		return errors.New("the conversation must end with a turn of the user")
+		return Invalid("the conversation must end with a turn of the user")
 	}
 	return r.Check()
-}
-
-// StopReason says why an answer ended.
-type StopReason string
-
-// The ways an answer ends.
-const (
-	EndOfTurn StopReason = "end"    // the model finished
-	Length    StopReason = "length" // the token limit or the model's context was reached
-)
-
-// Result is an answer.
-type Result struct {
-	Answer         string     `json:"answer"`
-	StopReason     StopReason `json:"stop_reason"`
-	PromptTokenIDs []int      `json:"prompt_token_ids"` // with images expanded
-	TokenIDs       []int      `json:"token_ids"`        // with the stop token, if one was reached
-	LogProbs       []float64  `json:"logprobs"`         // of each generated token, at temperature 1
-	Timings        Timings    `json:"timings"`
-
-	// Masks are on the first image, one for each [SEG] that a seg adapter wrote.
-	Masks []chat.Mask `json:"masks,omitempty"`
-	// Opening is what came of the request's.
-	Opening OpeningOutcome `json:"-"`
-	// Details is how the answer was reached: a fast.Result, a cofft.Result, or nil for one pass.
-	Details any `json:"-"`
-}
-
-// OpeningOutcome says how likely an [Opening] was, and whether the answer starts with it.
-type OpeningOutcome struct {
-	Probability float64
-	Greedy      bool // greedy decoding would have written it
-	Taken       bool
-}
-
-// Timings are the seconds that each stage of an answer took.
-type Timings struct {
-	Prefill float64 `json:"prefill_seconds"` // images and prompt, up to the first token
-	Decode  float64 `json:"decode_seconds"`  // the other tokens
-	// Device is the answer's own share of the device's time, where the others include waiting for the rest of a batch.
-	Device float64 `json:"device_seconds"`
 }

@@ -58,6 +58,7 @@ Benchmarks: ` + strings.Join(eval.Names(), ", ") + ".",
 	flags := cmd.Flags()
 	flags.SortFlags, f.answering.SortFlags = false, false
 	f.addModelFlags(flags)
+	f.addMethodFlag(flags)
 	f.source.add(flags)
 	flags.StringVar(&f.options.Out, "out", "", "the run's `folder` (required)")
 	flags.StringVar(&f.shard, "shard", "0/1", "answer only the `K/N`th part, from 0; the last of the N to end scores the run")
@@ -136,7 +137,7 @@ func (f *evalRunFlags) run(cmd *cobra.Command, name string) (outcome run.Outcome
 		return outcome, err
 	}
 	defer r.Close()
-	err = f.withMethod(cmd, func(ask method, model *engine.Engine) (err error) {
+	err = f.withMethod(cmd, func(method infer.Generator, model *engine.Engine) (err error) {
 		if benchmark.Segments && !model.HasAdapter("seg") {
 			return fmt.Errorf("%s asks for masks, which need a seg adapter", benchmark.Title)
 		}
@@ -148,7 +149,7 @@ func (f *evalRunFlags) run(cmd *cobra.Command, name string) (outcome run.Outcome
 			if f.options.Ranked {
 				return f.rank(ctx, model, q, images)
 			}
-			return f.predict(ctx, ask, model, benchmark, q, images)
+			return f.predict(ctx, method, model, benchmark, q, images)
 		}, f.atOnce(model))
 	})
 	if err != nil {
@@ -182,7 +183,7 @@ func (f *evalRunFlags) record() eval.Record {
 	return record
 }
 
-func (f *evalRunFlags) predict(ctx context.Context, ask method, model *engine.Engine, b *eval.Benchmark, q eval.Question, images []image.Image) (p eval.Prediction, err error) {
+func (f *evalRunFlags) predict(ctx context.Context, method infer.Generator, model *engine.Engine, b *eval.Benchmark, q eval.Question, images []image.Image) (p eval.Prediction, err error) {
 	request := f.requestOf(q.Messages, images)
 	request.Seed ^= uint64(crc32.ChecksumIEEE([]byte(q.ID))) << 32 // so that questions draw apart, in any order
 	if q.Segments && f.method == "direct" && model.HasAdapter("seg") {
@@ -190,37 +191,32 @@ func (f *evalRunFlags) predict(ctx context.Context, ask method, model *engine.En
 			request.Opening = &infer.Opening{Text: protocol.MaskReply}
 		}
 	}
-	if len(request.Images) != 1 && f.method != "direct" { // they look again at one image, so any other question gets one look
-		if ask = direct(model); f.method == "fast" {
-			request, p.System = fast.WithoutRefusal(request), int(fast.One)
-		}
-	}
-	a, err := ask(ctx, request)
+	result, err := method.Generate(ctx, request)
 	if err != nil {
 		return p, err
 	}
-	var plain infer.Result
-	var evidence any
-	switch result := a.whole.(type) {
-	case infer.Result:
-		plain, p.GeneratedTokens = result, len(result.TokenIDs)
-	case cofft.Result:
-		plain, p.GeneratedTokens, evidence = result.Result, result.GeneratedTokens, withoutTokens(result)
-	case fast.Result:
-		plain, p.GeneratedTokens, p.System, p.SlowProbability = result.Result, result.GeneratedTokens, int(result.System), &result.SlowProbability
-		if result.CoFFT != nil {
-			result.CoFFT = new(withoutTokens(*result.CoFFT))
-		}
-		result.PromptTokenIDs, result.TokenIDs, result.LogProbs, result.MaskPNG = nil, nil, nil, nil
-		evidence, p.PromptTokens = result, result.PromptTokens
+	if f.method == "fast" {
+		p.System = int(fast.One) // as a question without one image is
 	}
-	p.Answer, p.Seconds, p.PromptTokens = plain.Answer, plain.Timings.Device, cmp.Or(p.PromptTokens, len(plain.PromptTokenIDs))
+	var evidence any
+	switch details := result.Details.(type) {
+	case cofft.Result:
+		evidence = withoutTokens(details)
+	case fast.Result:
+		if details.CoFFT != nil {
+			details.CoFFT = new(withoutTokens(*details.CoFFT))
+		}
+		details.PromptTokenIDs, details.TokenIDs, details.LogProbs, details.MaskPNG = nil, nil, nil, nil
+		evidence, p.System, p.SlowProbability = details, int(details.System), &details.SlowProbability
+	}
+	p.Answer, p.Seconds = result.Answer, result.Timings.Device
+	p.PromptTokens, p.GeneratedTokens = result.Spent()
 	p.FLOPs = 6 * float64(p.GeneratedTokens) * float64(model.Weights())
 	if b.Name == "dataset" && len(request.Images) > 0 { // the one whose answers may be boxes
 		p.Frame = frameOf(model, request)
 	}
-	if len(a.masks) > 0 {
-		p.Mask = new(mask.Union(a.masks[0], a.masks[1:]...))
+	if len(result.Masks) > 0 {
+		p.Mask = new(mask.Union(result.Masks[0], result.Masks[1:]...))
 	}
 	if evidence != nil {
 		p.Evidence, err = json.Marshal(evidence)

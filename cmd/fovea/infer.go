@@ -15,6 +15,7 @@ import (
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/infer/engine"
+	"github.com/fovea-vlm/fovea/infer/fast"
 )
 
 type inferFlags struct {
@@ -41,6 +42,7 @@ func newInferCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	f.addModelFlags(flags)
+	f.addMethodFlag(flags)
 	flags.StringArrayVar(&f.images, "image", nil, "an image `file`; repeat for more")
 	flags.StringVar(&f.question, "question", "", "the question")
 	flags.StringVar(&f.questions, "questions", "", "a JSON or JSON Lines `file` of {id, image, question}, in place of --image and --question")
@@ -69,15 +71,15 @@ func (f *inferFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return f.withMethod(cmd, func(ask method, _ *engine.Engine) error {
+	return f.withMethod(cmd, func(method infer.Generator, _ *engine.Engine) error {
 		if !f.asJSON {
 			request.OnText = func(piece string) { fmt.Fprint(cmd.OutOrStdout(), piece) }
 		}
-		a, err := ask(cmd.Context(), request)
+		result, err := method.Generate(cmd.Context(), request)
 		if err != nil {
 			return err
 		}
-		return errors.Join(f.print(cmd, a), f.files.write(cmd.ErrOrStderr(), request, a))
+		return errors.Join(f.print(cmd, result), f.files.write(cmd.ErrOrStderr(), request, result))
 	})
 }
 
@@ -109,27 +111,16 @@ func (f *inferFlags) request(question string, imageFiles ...string) (infer.Reque
 	return f.requestOf([]chat.Message{chat.Ask(len(images), question)}, images), nil
 }
 
-func questionOf(request infer.Request) string {
-	return request.Messages[len(request.Messages)-1].Text()
-}
-
-func cutOff(result infer.Result) string {
-	if result.StopReason != infer.Length {
-		return ""
-	}
-	return fmt.Sprintf("The answer was cut off after %d tokens.\n", len(result.TokenIDs))
-}
-
 // print ends an answer that has been streamed, or prints the whole result as JSON.
-func (f *inferFlags) print(cmd *cobra.Command, a answer) error {
+func (f *inferFlags) print(cmd *cobra.Command, result infer.Result) error {
 	out := cmd.OutOrStdout()
 	if f.asJSON {
-		return json.NewEncoder(out).Encode(a.whole)
+		return json.NewEncoder(out).Encode(whole(result))
 	}
 	_, err := fmt.Fprintln(out)
-	if a.rle != nil && f.files.mask == "" {
-		err = json.NewEncoder(out).Encode(a.rle)
+	if details, _ := result.Details.(fast.Result); details.Mask != nil && f.files.mask == "" {
+		err = json.NewEncoder(out).Encode(details.Mask)
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), a.summary)
+	fmt.Fprint(cmd.ErrOrStderr(), summarize(result))
 	return err
 }

@@ -3,16 +3,12 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/fovea-vlm/fovea/cofft"
-	"github.com/fovea-vlm/fovea/infer"
-	"github.com/fovea-vlm/fovea/internal/report"
 )
 
 type cofftFlags struct {
@@ -57,26 +53,4 @@ func (f *cofftFlags) check() error {
 		o.Instruction = strings.ReplaceAll(o.Instruction, usual.Marker, o.Marker)
 	}
 	return o.Check()
-}
-
-func (f *cofftFlags) method(model cofft.Model) (method, error) {
-	pipeline, err := cofft.New(model, f.options)
-	return func(ctx context.Context, request infer.Request) (answer, error) {
-		result, err := pipeline.Answer(ctx, request)
-		return cofftAnswer(request, result), err
-	}, err
-}
-
-func cofftAnswer(request infer.Request, result cofft.Result) answer {
-	crops, chances := result.Crops()
-	lines := []string{fmt.Sprintf("CoFFT stopped (%s) after step %d, in %.1f s and %d sampled tokens. It cropped %d of %d times.",
-		result.StopReason, len(result.Steps), result.Seconds, result.GeneratedTokens, crops, chances)}
-	for _, step := range result.Steps {
-		if lines = append(lines, step.Text); step.Gate != nil && step.Gate.Open() {
-			lines = append(lines, "  Then it looked at "+spellBox(step.Focus)+".")
-		}
-	}
-	return answer{whole: result, summary: strings.Join(lines, "\n  ") + "\n", report: func(w io.Writer) error {
-		return report.WriteCoFFT(w, request.Images[0], questionOf(request), result)
-	}}
 }

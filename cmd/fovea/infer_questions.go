@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fovea-vlm/fovea/dataset/source"
+	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/infer/engine"
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/progress"
@@ -28,7 +29,7 @@ func (f *inferFlags) answerFile(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return f.withMethod(cmd, func(ask method, model *engine.Engine) error {
+	return f.withMethod(cmd, func(method infer.Generator, model *engine.Engine) error {
 		ctx, stop := context.WithCancel(cmd.Context())
 		var workers sync.WaitGroup
 		defer workers.Wait()
@@ -44,7 +45,7 @@ func (f *inferFlags) answerFile(cmd *cobra.Command) error {
 				for i := range waiting {
 					var line []byte
 					if ctx.Err() == nil {
-						line, faults[i] = f.answerLine(ctx, ask, questions[i])
+						line, faults[i] = f.answerLine(ctx, method, questions[i])
 					}
 					lines[i] <- line
 				}
@@ -99,15 +100,15 @@ func (f *inferFlags) readQuestions(ctx context.Context) ([]source.Question, erro
 }
 
 // answerLine returns the object of --json, after the question's own fields.
-func (f *inferFlags) answerLine(ctx context.Context, ask method, q source.Question) ([]byte, error) {
-	var a answer
+func (f *inferFlags) answerLine(ctx context.Context, method infer.Generator, q source.Question) ([]byte, error) {
+	var result infer.Result
 	request, err := f.request(q.Text, q.Image)
 	if err == nil {
-		a, err = ask(ctx, request)
+		result, err = method.Generate(ctx, request)
 	}
 	var outcome []byte
 	if err == nil {
-		outcome, err = json.Marshal(a.whole)
+		outcome, err = json.Marshal(whole(result))
 	}
 	if err != nil {
 		outcome, _ = json.Marshal(map[string]string{"error": err.Error()})

@@ -11,7 +11,7 @@ import (
 
 // modelCommands returns the commands that need libtorch.
 func modelCommands() []*cobra.Command {
-	return []*cobra.Command{newTrainCommand(), newInferCommand(), newModelCommand(), newDemoCommand(), newDoctorCommand(tensor.Examine)}
+	return []*cobra.Command{newTrainCommand(), newInferCommand(), newServeCommand(), newModelCommand(), newDemoCommand(), newDoctorCommand(tensor.Examine)}
 }
 
 // evalCommands returns those of eval that need libtorch.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"image"
 	"io"
@@ -49,6 +50,7 @@ type Engine struct {
 	*replica  // the first
 	replicas  []*replica
 	choosing  sync.Mutex
+	closed    bool
 	seen      seenImages
 	gradients bool
 }
@@ -78,8 +80,8 @@ func (e *Engine) Name() string { return e.model.Name }
 func (e *Engine) Digest() (string, error) {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%s %v %+v", e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
-	for _, a := range slices.SortedStableFunc(slices.Values(e.adapters), func(a, b loaded) int { return cmp.Compare(a.role, b.role) }) {
-		if err := adapter.WriteFiles(sum, a.dir); err != nil {
+	for _, a := range slices.SortedStableFunc(slices.Values(e.adapters), func(a, b loaded) int { return cmp.Compare(a.Role, b.Role) }) {
+		if err := adapter.WriteFiles(sum, a.Dir); err != nil {
 			return "", err
 		}
 	}
@@ -92,26 +94,45 @@ func (e *Engine) Weights() int { return e.model.Weights() }
 // Devices returns the number of copies of the model.
 func (e *Engine) Devices() int { return len(e.replicas) }
 
-// take returns the least busy replica, with one more request counted.
-func (e *Engine) take() *replica {
+// take returns the least busy replica, with one more request counted until [replica.done].
+func (e *Engine) take() (*replica, error) {
 	e.choosing.Lock()
 	defer e.choosing.Unlock()
+	if e.closed {
+		return nil, errors.New("the engine is closed")
+	}
 	r := slices.MinFunc(e.replicas, func(a, b *replica) int { return cmp.Compare(a.busy.Load(), b.busy.Load()) })
 	r.busy.Add(1)
-	return r
+	r.requests.Add(1)
+	return r, nil
+}
+
+// Adapters lists those that are loaded.
+func (e *Engine) Adapters() (all []Adapter) {
+	for _, a := range e.adapters {
+		all = append(all, a.Adapter)
+	}
+	return all
 }
 
 // HasAdapter reports whether an adapter with this role is loaded.
 func (e *Engine) HasAdapter(role string) bool {
-	return slices.ContainsFunc(e.adapters, func(a loaded) bool { return a.role == role })
+	return slices.ContainsFunc(e.adapters, func(a loaded) bool { return a.Role == role })
 }
 
 // Frame returns what the encoder's square covers when it is shown a view: the view, and any padding around it.
 func (e *Engine) Frame(view image.Rectangle) chat.Box { return e.model.Preprocessor.Frame(view) }
 
-// Close frees the model. No request may be running.
+// Close refuses new requests, waits for those that are running, and frees the model.
 func (e *Engine) Close() {
+	e.choosing.Lock()
+	again := e.closed
+	e.closed = true
+	if e.choosing.Unlock(); again {
+		return
+	}
 	for _, r := range e.replicas {
+		r.requests.Wait()
 		r.scheduler.stop()
 		r.model.Close()
 	}

@@ -13,46 +13,47 @@ import (
 	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/prompt"
+	"github.com/fovea-vlm/fovea/internal/tensor"
 )
 
 var _ cofft.Model = (*Engine)(nil)
 
-// Examine implements [cofft.Model]. The session holds a device, so reason must not call the engine.
+// Examine implements [cofft.Model]. A device holds one session at a time, and goes on with other requests between its passes.
 func (e *Engine) Examine(ctx context.Context, task cofft.Task, reason func(cofft.Session) error) error {
 	if err := task.Request.CheckOneImage(); err != nil {
 		return err
 	}
-	r := e.take()
-	defer r.busy.Add(-1)
-	v, err := r.choose(task.Request.Adapter)
+	r, err := e.take()
 	if err != nil {
 		return err
 	}
-	s := &session{Variant: v, ctx: ctx, task: task, seen: &e.seen}
+	defer r.done()
+	s := &session{ctx: ctx, task: task, replica: r, seen: &e.seen}
+	if s.Variant, err = r.choose(task.Request.Adapter); err != nil {
+		return err
+	}
 	if err := s.prepare(); err != nil {
 		return err
 	}
-	whole := e.seen.prepare(v.Encoder(s.view), task.Request.Images[0])
-	if failed := v.Device.Run(func() {
-		v.Device.Infer(func() {
-			started := time.Now()
-			s.start(whole)
-			s.known.Seconds = time.Since(started).Seconds()
-			err = reason(s)
-		})
-	}); failed != nil {
-		return failed
+	if err := r.examining.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	return err
+	defer r.examining.Release(1)
+	return tensor.Catch(func() {
+		defer func() { s.whole.Free(); s.zoomed.Free() }()
+		s.start()
+		tensor.Check(reason(s))
+	})
 }
 
 // A session has a thread on the whole image, whose attention is read, and another on the latest crop.
 // A crop is enlarged to the image's size, so both have the same prompt.
 type session struct {
 	*model.Variant
-	ctx  context.Context
-	task cofft.Task
-	seen *seenImages
+	ctx     context.Context
+	task    cofft.Task
+	replica *replica
+	seen    *seenImages
 
 	view                  model.View
 	layers                []int
@@ -62,8 +63,8 @@ type session struct {
 	known                 cofft.Prompt
 
 	whole, zoomed *generate.Thread
-	capacity      int
 	crop          image.Rectangle // that zoomed has read
+	encoding      time.Duration
 }
 
 // A text is a span of a prompt's tokens.
@@ -136,38 +137,44 @@ func (s *session) find(question string, without prompt.Prompt) (text, error) {
 }
 
 // start reads the prompt. The description branches from it after the image, so the image is read once.
-func (s *session) start(whole sight) {
-	room, task := s.known.Room, s.task
-	s.capacity = len(s.prompt.IDs) + min(task.ChainTokens, room) + task.Samples*min(task.SampleTokens, room)
-	s.whole = generate.NewThread(s.Variant, max(s.capacity, s.description.End), s.layers...)
-	s.Device.Scope(func() {
-		in := s.input(whole)
-		if s.layers == nil {
-			s.whole.Restart(in, nil)
-			return
-		}
-		shared := min(s.description.Start, prompt.CommonPrefix(s.description.ids, in.IDs))
-		head := in
-		head.IDs, head.Positions = in.IDs[:shared], in.Positions[:shared]
-		s.whole.Restart(head, nil)
+func (s *session) start() {
+	in := s.input(s.task.Request.Images[0])
+	if s.whole = generate.NewThread(s.Variant, s.layers...); s.layers == nil {
+		s.whole.Restart(in, nil)
+		return
+	}
+	shared := min(s.description.Start, prompt.CommonPrefix(s.description.ids, in.IDs))
+	head := in
+	head.IDs, head.Positions = in.IDs[:shared], in.Positions[:shared]
+	s.whole.Restart(head, nil)
 
-		description := []generate.Sample{{Tokens: s.description.ids[shared:s.description.End]}}
-		s.whole.Follow(description)
-		s.known.Description = s.whole.Attention(description[0].Rows[s.description.Start-shared:], s.cells)
+	description := []generate.Sample{{Tokens: s.description.ids[shared:s.description.End]}}
+	s.whole.Follow(description)
+	s.known.Description = s.whole.Attention(description[0].Rows[s.description.Start-shared:], s.cells)
 
-		s.whole.Read(model.Input{IDs: in.IDs[shared:], Positions: in.Positions[shared:]}, nil)
-		s.known.Question = s.whole.Attention(generate.Span(s.question.Start, s.question.End-s.question.Start), s.cells)
-	})
+	s.whole.Read(model.Input{IDs: in.IDs[shared:], Positions: in.Positions[shared:]}, nil)
+	s.known.Question = s.whole.Attention(generate.Span(s.question.Start, s.question.End-s.question.Start), s.cells)
 }
 
-func (s *session) input(seen sight) model.Input {
-	return model.InputOf(s.prompt, []model.Features{{Tensor: s.seen.features(s.Device, &seen), View: s.view}})
+func (s *session) input(img image.Image) model.Input {
+	seen, took, err := s.seen.see(s.ctx, s.replica, s.Encoder(s.view), img)
+	tensor.Check(err)
+	s.encoding += took
+	return model.InputOf(s.prompt, []model.Features{{View: s.view, Stored: seen.features}})
 }
 
 func (s *session) Prompt() cofft.Prompt { return s.known }
 
+func (s *session) Busy() time.Duration {
+	busy := s.encoding + s.whole.Busy
+	if s.zoomed != nil {
+		busy += s.zoomed.Busy
+	}
+	return busy
+}
+
 func (s *session) Sample(view image.Rectangle, chain []int, writers []cofft.Writer) (logProb float64, attention []cofft.Map, err error) {
-	err = s.Device.Try(func() {
+	err = tensor.Catch(func() {
 		thread := s.threadOn(view, chain)
 		samples := thread.Sample(s.ctx, writers)
 		logProb, attention = thread.LogProb(), make([]cofft.Map, len(samples))
@@ -191,21 +198,19 @@ func (s *session) threadOn(view image.Rectangle, chain []int) *generate.Thread {
 		return s.whole
 	}
 	if s.zoomed == nil {
-		s.zoomed = generate.NewThread(s.Variant, s.capacity)
+		s.zoomed = generate.NewThread(s.Variant)
 	}
 	if view == s.crop {
 		s.zoomed.Read(model.Input{}, chain)
 		return s.zoomed
 	}
-	s.Device.Scope(func() {
-		s.zoomed.Restart(s.input(s.seen.prepare(s.Encoder(s.view), picture.Zoom(s.task.Request.Images[0], view))), chain)
-	})
+	s.zoomed.Restart(s.input(picture.Zoom(s.task.Request.Images[0], view)), chain)
 	s.crop = view
 	return s.zoomed
 }
 
 func (s *session) Attention(chain []int) (paid cofft.Map, err error) {
-	err = s.Device.Try(func() {
+	err = tensor.Catch(func() {
 		whole := s.threadOn(s.view.Rect, chain)
 		paid = whole.Attention(whole.ChainRows(), s.cells)
 	})

@@ -151,7 +151,7 @@ func (g *greedy) Write(logProbs []float32) (token int, more bool, err error) {
 func TestABatchOfSamplesEqualsSingleOnesAndADirectAnswer(t *testing.T) {
 	fixture.EachFamily(t, func(t *testing.T, family string) {
 		e := open(t, Options{Model: fixture.Model(family), Adapters: []string{fixture.Parity(family, "adapter")}, DType: "float32"})
-		task := cofft.Task{Request: referenceRequest(), Description: "Look.", Layers: cofft.LastLayers, Samples: 3, SampleTokens: 8}
+		task := cofft.Task{Request: referenceRequest(), Description: "Look.", Layers: cofft.LastLayers}
 		whole := task.Request.Images[0].Bounds()
 		writers := func() []*greedy { return []*greedy{{left: 8}, {first: 70, left: 2}, {first: 90, left: 5}} }
 		testkit.Check(e.Examine(t.Context(), task, func(s cofft.Session) error {
@@ -179,15 +179,18 @@ func brief() cofft.Options {
 
 func TestQuestionsSpreadOverDevicesGetTheSameAnswers(t *testing.T) {
 	e := open(t, Options{Model: fixture.Model("qwen"), Device: "cpu, cpu"})
-	if first, second := e.take(), e.take(); first == second {
+	first, second := testkit.Must(e.take()), testkit.Must(e.take())
+	if first == second {
 		t.Error("two requests at once share a device")
 	}
+	first.done()
+	second.done()
 	pipeline := testkit.Must(cofft.New(e, brief()))
-	want := testkit.Must(pipeline.Generate(t.Context(), referenceRequest()))
+	want := testkit.Must(pipeline.Answer(t.Context(), referenceRequest())).Result
 	var requests sync.WaitGroup
 	for range 4 {
 		requests.Go(func() {
-			got := testkit.Must(pipeline.Generate(t.Context(), referenceRequest()))
+			got := testkit.Must(pipeline.Answer(t.Context(), referenceRequest())).Result
 			if got.Timings = want.Timings; !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
@@ -210,7 +213,7 @@ func TestCoFFTKeepsWithinTheContextAndLeavesNoTensor(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := testkit.Must(cofft.New(e, brief())).Answer(ctx, request); !errors.Is(err, context.Canceled) || e.model.Device.Live() != live {
+	if _, err := testkit.Must(cofft.New(e, brief())).Answer(ctx, request); !errors.Is(err, context.Canceled) || e.model.Device.Live() != live || e.model.Device.Retained() != 0 {
 		t.Errorf("got %v; %d tensors are live, from %d", err, e.model.Device.Live(), live)
 	}
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -41,9 +40,9 @@ func (e *Engine) Generate(ctx context.Context, request infer.Request) (infer.Res
 	answered := time.Now()
 	result.Timings.Prefill = answered.Sub(started).Seconds() - result.Timings.Decode
 	result.Timings.Device = (a.encoding + own.busy).Seconds()
-	if len(maskStates) > 0 && len(a.views) > 0 {
+	if len(maskStates) > 0 && len(a.input.Images) > 0 {
 		var took time.Duration
-		result.Masks, took, err = e.drawMasks(a.variant, a.views[0], request.Images[0], maskStates)
+		result.Masks, took, err = e.drawMasks(ctx, a, request.Images[0], maskStates)
 		result.Timings.Decode += time.Since(answered).Seconds()
 		result.Timings.Device += took.Seconds()
 	}
@@ -90,8 +89,6 @@ type asked struct {
 	*replica
 	variant  *model.Variant
 	input    model.Input
-	views    []model.View
-	sights   []sight
 	encoding time.Duration
 	key      trunkKey
 	trunk    int
@@ -101,7 +98,10 @@ func (e *Engine) ask(ctx context.Context, request infer.Request) (_ *asked, err 
 	if err := request.Check(); err != nil {
 		return nil, err
 	}
-	a := &asked{replica: e.take()}
+	a := &asked{}
+	if a.replica, err = e.take(); err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
 			a.done()
@@ -114,35 +114,25 @@ func (e *Engine) ask(ctx context.Context, request infer.Request) (_ *asked, err 
 	if err != nil {
 		return nil, err
 	}
-	a.input, a.views = model.InputOf(rendered, nil), views
+	a.input = model.InputOf(rendered, nil)
 	for i, view := range views {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		seen, took, err := e.seen.encode(a.variant.Device, a.variant.Encoder(view), view.Cut(request.Images[i]))
+		seen, took, err := e.seen.see(ctx, a.replica, a.variant.Encoder(view), view.Cut(request.Images[i]))
 		if err != nil {
 			return nil, err
 		}
-		a.sights, a.encoding = append(a.sights, seen), a.encoding+took
-	}
-	if len(views) > 0 {
-		_, grids := a.variant.Layout(nil, views[:1])
-		a.trunk = rendered.Tiles[grids[0].Rows*grids[0].Cols].End
-		a.key = trunkKey{a.variant, sha256.Sum256(fmt.Append(nil, a.sights[0].key, views[0].CloseUp, rendered.IDs[:a.trunk]))}
+		a.input.Images, a.encoding = append(a.input.Images, model.Features{View: view, Stored: seen.features}), a.encoding+took
+		if i == 0 {
+			_, grids := a.variant.Layout(nil, views[:1])
+			a.trunk = rendered.Tiles[grids[0].Rows*grids[0].Cols].End
+			a.key = trunkKey{a.variant, sha256.Sum256(fmt.Append(nil, seen.key, view.CloseUp, rendered.IDs[:a.trunk]))}
+		}
 	}
 	return a, nil
 }
 
-func (a *asked) done() { a.busy.Add(-1) }
-
 // seat returns a place for the prompt and some more tokens.
 func (a *asked) seat(more int) *seat {
-	return &seat{variant: a.variant, key: a.key, trunk: a.trunk, tokens: len(a.input.IDs) + more, features: func() (features []model.Features) {
-		for i, view := range a.views {
-			features = append(features, model.Features{Tensor: a.sights[i].load(a.variant.Device), View: view})
-		}
-		return features
-	}}
+	return &seat{variant: a.variant, key: a.key, trunk: a.trunk, tokens: len(a.input.IDs) + more}
 }
 
 func render(v *model.Variant, request infer.Request) (prompt.Prompt, []model.View, error) {
@@ -150,12 +140,15 @@ func render(v *model.Variant, request infer.Request) (prompt.Prompt, []model.Vie
 	for i, img := range request.Images {
 		sizes[i] = img.Bounds().Size()
 	}
+	var rendered prompt.Prompt
 	views, err := model.Views(request.Messages, sizes)
-	if err != nil {
-		return prompt.Prompt{}, nil, err
+	if err == nil {
+		rendered, err = v.Prompts.Inference(v.Layout(request.Messages, views))
 	}
-	rendered, err := v.Prompts.Inference(v.Layout(request.Messages, views))
-	return rendered, views, cmp.Or(err, checkRoom(v, len(rendered.IDs)))
+	if err != nil {
+		return rendered, nil, infer.RequestError{Err: err}
+	}
+	return rendered, views, checkRoom(v, len(rendered.IDs))
 }
 
 func checkRoom(v *model.Variant, tokens int) error {
@@ -165,20 +158,21 @@ func checkRoom(v *model.Variant, tokens int) error {
 	return nil
 }
 
-// drawMasks turns the hidden states before [SEG] into masks on a view, and pastes them into its source's pixels.
-func (e *Engine) drawMasks(v *model.Variant, view model.View, source image.Image, states [][]float32) (masks []chat.Mask, took time.Duration, err error) {
-	d, seen := v.Device, e.seen.prepare(v.MaskEncoder(view), view.Cut(source))
-	err = d.Run(func() {
-		defer func(started time.Time) { took = time.Since(started) }(time.Now())
-		d.Infer(func() {
-			features := e.seen.features(d, &seen)
-			for _, state := range states {
-				d.Scope(func() {
-					logits := v.Masks.Logits(d.FromFloats(state, 1, len(state)), features, view.Rect, view.Rect.Size())
-					masks = append(masks, mask.FromGray(logits.Positive(view.Rect.Min), view.Source.Y, view.Source.X))
-				})
-			}
-		})
+// drawMasks turns the hidden states before [SEG] into masks on the first view, and pastes them into its source's pixels.
+func (e *Engine) drawMasks(ctx context.Context, a *asked, source image.Image, states [][]float32) (masks []chat.Mask, took time.Duration, err error) {
+	v, d, view := a.variant, a.variant.Device, a.input.Images[0].View
+	seen, encoding, err := e.seen.see(ctx, a.replica, v.MaskEncoder(view), view.Cut(source))
+	if err != nil {
+		return nil, 0, err
+	}
+	took, err = d.Infer(func() {
+		features := d.Restore(seen.features)
+		for _, state := range states {
+			d.Scope(func() {
+				logits := v.Masks.Logits(d.FromFloats(state, 1, len(state)), features, view.Rect, view.Rect.Size())
+				masks = append(masks, mask.FromGray(logits.Positive(view.Rect.Min), view.Source.Y, view.Source.X))
+			})
+		}
 	})
-	return masks, took, err
+	return masks, encoding + took, err
 }

@@ -23,8 +23,11 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 	if !e.gradients {
 		return relevance.Map{}, errors.New("relevance needs an engine that was opened with Gradients")
 	}
-	r := e.take()
-	defer r.busy.Add(-1)
+	r, err := e.take()
+	if err != nil {
+		return relevance.Map{}, err
+	}
+	defer r.done()
 	v, err := r.choose("")
 	if err != nil {
 		return relevance.Map{}, err
@@ -38,15 +41,16 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 		return relevance.Map{}, errors.New("the answer is empty")
 	}
 	predicting := slices.Collect(prompt.Indices([]prompt.Span{{Start: len(rendered.IDs) - 1, End: len(rendered.IDs) - 1 + len(targets)}}))
-	d, seen := v.Device, e.seen.prepare(v.Encoder(views[0]), img)
-	if err := ctx.Err(); err != nil {
+	seen, _, err := e.seen.see(ctx, r, v.Encoder(views[0]), img)
+	if err != nil {
 		return relevance.Map{}, err
 	}
 
 	var row, usual []float32
+	d := v.Device
 	err = d.Run(func() {
 		d.Scope(func() {
-			in := model.InputOf(rendered, []model.Features{{Tensor: e.seen.features(d, &seen), View: views[0]}})
+			in := model.InputOf(rendered, []model.Features{{View: views[0], Stored: seen.features}})
 			in = in.Then(in.Next(), targets[:len(targets)-1]...)
 			traced := nn.NewTraced(d, v.Decoder.CacheShape, len(in.IDs), rendered.Tiles[len(rendered.Tiles)-1].End)
 			d.WithGrad(func() { v.Logits(v.Forward(traced, in).Rows(predicting)).CrossEntropy(targets).Scale(-1).Backward() })

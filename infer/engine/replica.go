@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/adapter"
@@ -25,11 +29,22 @@ type replica struct {
 	adapters  []loaded
 	scheduler *scheduler
 	busy      atomic.Int64 // its requests, running or waiting
+	requests  sync.WaitGroup
+
+	// These bound the pixels that wait for the device, and the memory of CoFFT's sessions.
+	encoding, examining *semaphore.Weighted
 }
 
-// A loaded adapter is chosen by its role or its folder.
+func (r *replica) done() {
+	r.busy.Add(-1)
+	r.requests.Done()
+}
+
+// Adapter is a loaded one. A request chooses it by its role, which may be empty, or its folder.
+type Adapter struct{ Role, Dir string }
+
 type loaded struct {
-	role, dir string
+	Adapter
 	*model.Variant
 }
 
@@ -53,7 +68,7 @@ func openReplica(ctx context.Context, options Options) (*replica, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r := &replica{model: m}
+	r := &replica{model: m, encoding: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0), 2))), examining: semaphore.NewWeighted(1)}
 	if err := r.load(ctx, adapters, options); err != nil {
 		m.Close()
 		return nil, err
@@ -94,7 +109,7 @@ func (r *replica) load(ctx context.Context, adapters []*adapter.Adapter, options
 			return err
 		}
 		v.Preprocessor.Split = v.Preprocessor.Split && !options.OneTile
-		r.adapters = append(r.adapters, loaded{cmp.Or(a.Manifest, &adapter.Manifest{}).Role, a.Dir, v})
+		r.adapters = append(r.adapters, loaded{Adapter{cmp.Or(a.Manifest, &adapter.Manifest{}).Role, a.Dir}, v})
 	}
 	if err := m.Place(options.Device, options.DType); err != nil {
 		return err
@@ -130,14 +145,14 @@ func (r *replica) choose(name string) (*model.Variant, error) {
 		return r.adapters[0].Variant, nil
 	}
 	name = cmp.Or(name, "switch")
-	matches := slices.DeleteFunc(slices.Clone(r.adapters), func(v loaded) bool { return v.role != name && v.dir != name })
+	matches := slices.DeleteFunc(slices.Clone(r.adapters), func(v loaded) bool { return v.Role != name && v.Dir != name })
 	if len(matches) == 1 {
 		return matches[0].Variant, nil
 	}
 	names := make([]string, len(r.adapters))
 	for i, v := range r.adapters {
-		names[i] = fmt.Sprintf("%s (%s)", v.dir, cmp.Or(v.role, "no role"))
+		names[i] = fmt.Sprintf("%s (%s)", v.Dir, cmp.Or(v.Role, "no role"))
 	}
-	return nil, fmt.Errorf("an answer needs one adapter, and %q matches %d of those loaded: [%s]",
+	return nil, infer.Invalid("an answer needs one adapter, and %q matches %d of those loaded: [%s]",
 		name, len(matches), strings.Join(names, ", "))
 }

@@ -55,7 +55,6 @@ type seat struct {
 	variant       *model.Variant
 	key           trunkKey
 	trunk, tokens int // tokens is the most that it can come to
-	features      func() []model.Features
 
 	tree   *tree
 	branch int
@@ -107,7 +106,7 @@ func (s *scheduler) run() {
 	for idle := true; s.gather(idle); {
 		batch := s.choose()
 		if idle = len(batch) == 0; !idle {
-			s.pass(batch)
+			s.pass(batch, turnsOf(batch))
 		}
 	}
 	s.free(func(*tree) bool { return true })
@@ -239,30 +238,32 @@ func (s *scheduler) free(unwanted func(*tree) bool) {
 	})
 }
 
-// pass runs a batch, and shares its time out by tokens.
-func (s *scheduler) pass(batch []*call) {
-	var steps [][]generate.Step
-	var took time.Duration
-	turns, tokens := make([]generate.Turn, len(batch)), 0
-	err := s.device.Run(func() {
-		started := time.Now()
-		s.device.Infer(func() {
-			for i, c := range batch {
-				if turns[i] = (generate.Turn{Feed: c.feed, Tree: c.tree.Tree, Branch: c.branch}); c.feed.First {
-					turns[i].Input.Images = c.features()
-				}
-				tokens += len(c.feed.Input.IDs)
-			}
-			steps = generate.Pass(batch[0].variant, turns)
-		})
-		took = time.Since(started)
-	})
+func turnsOf(batch []*call) []generate.Turn {
+	turns := make([]generate.Turn, len(batch))
 	for i, c := range batch {
-		if err != nil {
-			c.tree.key = trunkKey{} // what it holds is in doubt
-			c.outcome <- outcome{err: err}
-			continue
-		}
+		turns[i] = generate.Turn{Feed: c.feed, Tree: c.tree.Tree, Branch: c.branch}
+	}
+	return turns
+}
+
+// pass runs a batch, and shares its time out by tokens. One that fails, as for want of memory, is tried in
+// halves, so that only a call that fails alone gets an error.
+func (s *scheduler) pass(batch []*call, turns []generate.Turn) {
+	var steps [][]generate.Step
+	took, err := s.device.Infer(func() { steps = generate.Pass(batch[0].variant, turns) })
+	if half := len(batch) / 2; err != nil && half > 0 {
+		s.pass(batch[:half], turns[:half])
+		s.pass(batch[half:], turns[half:])
+		return
+	} else if err != nil {
+		batch[0].outcome <- outcome{err: err}
+		return
+	}
+	tokens := 0
+	for _, c := range batch {
+		tokens += len(c.feed.Input.IDs)
+	}
+	for i, c := range batch {
 		c.busy += took * time.Duration(len(c.feed.Input.IDs)) / time.Duration(tokens)
 		c.outcome <- outcome{steps: steps[i]}
 	}

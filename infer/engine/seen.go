@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"image"
 	"slices"
@@ -25,60 +27,43 @@ type seenImages struct {
 	encoding singleflight.Group
 }
 
-// A sight is a view made ready on the host: its features, or else its pixels.
+// A sight is a view's features, on the host.
 type sight struct {
-	key              [sha256.Size]byte
-	encoder          model.Encoder
-	features, pixels tensor.Stored
+	key      [sha256.Size]byte
+	features tensor.Stored
 }
 
-// prepare does the host's part of the work, on any goroutine.
-func (s *seenImages) prepare(encoder model.Encoder, img image.Image) sight {
-	return s.prepareAs(digest(encoder.Settings, img), encoder, img)
-}
-
-func (s *seenImages) prepareAs(key [sha256.Size]byte, encoder model.Encoder, img image.Image) sight {
-	ready := sight{key: key, encoder: encoder}
-	if ready.features = s.find(ready.key); ready.features.Data == nil {
-		ready.pixels = encoder.Pixels(img)
-	}
-	return ready
-}
-
-// features does the device's part.
-func (s *seenImages) features(d *tensor.Device, ready *sight) (features tensor.Tensor) {
-	if ready.features.Data == nil {
-		features = ready.encoder.Encode(ready.pixels)
-		ready.features, ready.pixels = features.Store(), tensor.Stored{}
-	} else {
-		features = ready.load(d)
-	}
-	s.keep(*ready)
-	return features
-}
-
-func (s sight) load(d *tensor.Device) tensor.Tensor {
-	dtype, _ := tensor.DTypeOf(s.features)
-	return d.Load(s.features, dtype)
-}
-
-// encode returns a sight that has its features, and the device's time. Of the requests that want one at once, the first does the work.
-func (s *seenImages) encode(d *tensor.Device, encoder model.Encoder, img image.Image) (ready sight, took time.Duration, err error) {
-	key := digest(encoder.Settings, img)
-	shared, err, _ := s.encoding.Do(string(key[:]), func() (any, error) {
-		ready := s.prepareAs(key, encoder, img)
-		if ready.features.Data != nil {
-			s.keep(ready)
-			return ready, nil
-		}
-		err := d.Run(func() {
-			started := time.Now()
-			d.Infer(func() { s.features(d, &ready) })
-			took = time.Since(started)
+// see returns an image's features, and the device's time. Of the requests that want them at once, the first does the work.
+func (s *seenImages) see(ctx context.Context, r *replica, encoder model.Encoder, img image.Image) (seen sight, took time.Duration, err error) {
+	seen.key = digest(encoder.Settings, img)
+	for {
+		shared, err, _ := s.encoding.Do(string(seen.key[:]), func() (_ any, err error) {
+			if seen.features = s.find(seen.key); seen.features.Data == nil {
+				seen.features, took, err = r.encode(ctx, encoder, img)
+			}
+			if err == nil {
+				s.keep(seen)
+			}
+			return seen, err
 		})
-		return ready, err
+		if firstGaveUp := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded); !firstGaveUp || ctx.Err() != nil {
+			return shared.(sight), took, err
+		}
+	}
+}
+
+// encode prepares an image on the host, and runs an encoder on it.
+func (r *replica) encode(ctx context.Context, encoder model.Encoder, img image.Image) (features tensor.Stored, took time.Duration, err error) {
+	if err := r.encoding.Acquire(ctx, 1); err != nil {
+		return features, 0, err
+	}
+	defer r.encoding.Release(1)
+	pixels := encoder.Pixels(img)
+	took, err = r.model.Device.Infer(func() {
+		tensor.Check(ctx.Err())
+		features = encoder.Encode(pixels).Store()
 	})
-	return shared.(sight), took, err
+	return features, took, err
 }
 
 func (s *seenImages) find(key [sha256.Size]byte) tensor.Stored {
@@ -95,8 +80,11 @@ func (s *seenImages) keep(latest sight) {
 	defer s.Unlock()
 	size := len(latest.features.Data)
 	older := slices.DeleteFunc(s.sights, func(known sight) bool {
+		if known.key == latest.key {
+			return true
+		}
 		size += len(known.features.Data)
-		return known.key == latest.key || size > seenBytes
+		return size > seenBytes
 	})
 	s.sights = slices.Insert(older, 0, latest)
 }

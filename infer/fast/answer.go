@@ -83,7 +83,10 @@ func (r *run) answerFrom(ctx context.Context, findings []protocol.Finding) error
 // askForAnswer returns a request with the user's settings.
 func (r *run) askForAnswer(messages []chat.Message) infer.Request {
 	user := r.request
-	return infer.Request{Messages: messages, MaxTokens: user.MaxTokens, Temperature: user.Temperature, Seed: user.Seed, OnText: user.OnText}
+	return infer.Request{
+		Messages: messages, MaxTokens: user.MaxTokens, Temperature: user.Temperature, TopP: user.TopP, Seed: user.Seed,
+		Stop: user.Stop, Alternatives: user.Alternatives, OnText: user.OnText,
+	}
 }
 
 // allAbsent reports whether every missing object was searched for, and is not there.

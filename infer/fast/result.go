@@ -33,6 +33,9 @@ type Result struct {
 	Seconds float64  `json:"seconds"`
 }
 
+// Spent counts the tokens of all the calls.
+func (r Result) Spent() (prompt, generated int) { return r.PromptTokens, r.GeneratedTokens }
+
 // Evidence is the chain of evidence. It is empty for System 1.
 type Evidence struct {
 	// Missing and Clues are as the switch adapter wrote them, even where [Options] leave them unused.

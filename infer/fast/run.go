@@ -129,6 +129,7 @@ func (r *run) conclude(reply infer.Result, pieces ...string) {
 
 // concludeWith makes a fixed sentence the answer, in place of a reply.
 func (r *run) concludeWith(sentence string, replaced infer.Result) {
+	sentence = infer.NewStopper(r.request.Stop).End(sentence)
 	r.conclude(infer.Result{
 		Answer: sentence, StopReason: infer.EndOfTurn,
 		PromptTokenIDs: replaced.PromptTokenIDs, TokenIDs: []int{}, LogProbs: []float64{},

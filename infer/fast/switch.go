@@ -40,7 +40,7 @@ func (r *run) chooseSystem(ctx context.Context, ask infer.Request) (infer.Result
 		r.note("The reply did not open with a refusal, but held one anyway.")
 	}
 	cutShort := reply.StopReason == infer.Length && cmp.Or(ask.MaxTokens, infer.DefaultMaxTokens) < refusalTokens
-	if cutShort || ask.Temperature > 0 {
+	if cutShort || reply.StopReason == infer.Stopped || ask.Temperature > 0 {
 		// The settings were meant for an answer, and which of the two would come was not known.
 		return r.call(ctx, SwitchStage, switchAdapter, greedyRefusal)
 	}

@@ -13,7 +13,6 @@ import (
 type Tree struct {
 	cache *nn.KVCache
 	trunk int // its tokens
-	read  bool
 }
 
 // NewTree needs no device. The trunk is the first tokens of each sequence, and may have none.
@@ -73,13 +72,24 @@ type Step struct {
 }
 
 // Pass reads the turns of any number of sequences at once, and returns the steps that each wants.
-// It runs on the device. If it fails, the turns' trees must be freed.
-func Pass(v *model.Variant, turns []Turn) [][]Step {
+// It runs on the device. If it fails, any of the same turns can be tried again.
+func Pass(v *model.Variant, turns []Turn) (wanted [][]Step) {
 	var trees []*Tree
-	for _, turn := range turns {
+	for i, turn := range turns {
 		if !slices.Contains(trees, turn.Tree) {
 			trees = append(trees, turn.Tree)
 		}
+		if turn.Forget > 0 {
+			turn.Tree.cache.Forget(turn.Branch, turn.Forget)
+			turns[i].Forget = 0
+		}
+	}
+	for _, tree := range trees {
+		defer func(tokens int) {
+			if wanted == nil && tree.cache != nil {
+				tree.cache.Keep(tokens)
+			}
+		}(tree.Tokens())
 	}
 	var in model.Input
 	var attention nn.Joined
@@ -102,7 +112,7 @@ func Pass(v *model.Variant, turns []Turn) [][]Step {
 	}
 
 	steps := readSteps(v, v.Forward(attention, in).Rows(rows))
-	wanted := make([][]Step, len(turns))
+	wanted = make([][]Step, len(turns))
 	for i, row := range rows {
 		steps[i].token = in.IDs[row]
 	}
@@ -115,19 +125,17 @@ func Pass(v *model.Variant, turns []Turn) [][]Step {
 // grow adds what the tree lacks of a turn to a pass's input, and each token's branch to the tree's list.
 func (t *Tree) grow(v *model.Variant, turn Turn, in *model.Input, branches []int) []int {
 	if t.cache == nil {
-		t.cache = v.NewLastingKVCache()
+		t.cache = v.NewKVCache()
 	}
-	t.cache.Forget(turn.Branch, turn.Forget)
 	own := turn.Input
 	if turn.First && t.trunk > 0 {
 		var trunk model.Input
-		if trunk, own = own.CutAfterFirstImage(t.trunk); !t.read {
+		if trunk, own = own.CutAfterFirstImage(t.trunk); t.cache.Len()+len(branches) == 0 {
 			*in, branches = in.Join(trunk), append(branches, slices.Repeat([]int{nn.Trunk}, t.trunk)...)
 		}
 	}
-	*in, branches, t.read = in.Join(own), append(branches, slices.Repeat([]int{turn.Branch}, len(own.IDs))...), true
-	t.cache.Reserve(t.cache.Len() + len(branches))
-	return branches
+	*in = in.Join(own)
+	return append(branches, slices.Repeat([]int{turn.Branch}, len(own.IDs))...)
 }
 
 func readSteps(v *model.Variant, hidden tensor.Tensor) []Step {

@@ -21,7 +21,7 @@ import (
 func Answer(ctx context.Context, v *model.Variant, prompt model.Input, request infer.Request, read Reader) (infer.Result, [][]float32, error) {
 	started := time.Now()
 	a := &answer{
-		Variant: v, request: request, sampler: infer.NewSampler(request.Temperature, request.Seed),
+		Variant: v, request: request, sampler: infer.NewSampler(request.Temperature, request.TopP, request.Seed), stopper: infer.NewStopper(request.Stop),
 		stream: v.Tokenizer.NewStream(), limit: cmp.Or(request.MaxTokens, infer.DefaultMaxTokens), bannedAt: -1,
 	}
 	if o := request.Opening; o != nil {
@@ -32,7 +32,7 @@ func Answer(ctx context.Context, v *model.Variant, prompt model.Input, request i
 
 	next, err := s.feed(prompt, a.guess())
 	if o := request.Opening; err == nil && o != nil && a.weighOpening(append([]Step{next}, s.ahead...)) {
-		a.forced, a.request.OnText = v.Prompts.Answer(o.Text+o.Rest), nil
+		a.forced, a.request.OnText, a.stopper = v.Prompts.Answer(o.Text+o.Rest), nil, infer.NewStopper(nil)
 	}
 	a.limit = min(min(a.limit, room)+len(a.forced), room)
 	prefilled := time.Now()
@@ -48,7 +48,7 @@ func Answer(ctx context.Context, v *model.Variant, prompt model.Input, request i
 	if err != nil {
 		return infer.Result{}, nil, err
 	}
-	a.write(a.stream.Flush())
+	a.write(a.stream.Flush(), a.stopper.End)
 	a.Answer, a.PromptTokenIDs = a.text.String(), prompt.IDs
 	a.Timings = infer.Timings{Prefill: prefilled.Sub(started).Seconds(), Decode: time.Since(prefilled).Seconds()}
 	return a.Result, a.maskStates, nil
@@ -77,6 +77,8 @@ type answer struct {
 	bannedAt int   // the place of the opening's token that it must not reach, or -1
 
 	stream     *tokenizer.Stream
+	stopper    *infer.Stopper
+	begun      bool // some text other than space has come
 	text       strings.Builder
 	maskStates [][]float32
 }
@@ -123,20 +125,38 @@ func (a *answer) add(token int, from Step) {
 		return
 	case a.Variant.Masks != nil && token == a.Variant.Masks.Token:
 		a.maskStates = append(a.maskStates, from.hidden)
-		a.write(a.stream.Add(token) + protocol.SegToken)
+		a.write(a.stream.Add(token)+protocol.SegToken, a.stopper.Add)
 	default:
-		a.write(a.stream.Add(token))
+		a.write(a.stream.Add(token), a.stopper.Add)
 	}
-	if len(a.TokenIDs) == a.limit {
+	if a.request.Alternatives > 0 {
+		a.Spelled = append(a.Spelled, a.spell(token, from))
+	}
+	if a.stopper.Stopped() {
+		a.StopReason = infer.Stopped
+	} else if len(a.TokenIDs) == a.limit {
 		a.StopReason = infer.Length
 	}
 }
 
-// write passes the answer's text on as it grows, without the space that leads it.
-func (a *answer) write(piece string) {
-	if a.text.Len() == 0 {
-		piece = strings.TrimLeftFunc(piece, unicode.IsSpace)
+func (a *answer) spell(chosen int, from Step) infer.Token {
+	spell := func(token int) infer.Token {
+		return infer.Token{Bytes: a.Tokenizer.Bytes(token), LogProb: float64(from.logProbs[token])}
 	}
+	spelled := spell(chosen)
+	for _, token := range infer.Likeliest(from.logProbs, a.request.Alternatives) {
+		spelled.Likeliest = append(spelled.Likeliest, spell(token))
+	}
+	return spelled
+}
+
+// write passes the answer's text on as it grows, without the space that leads it.
+func (a *answer) write(piece string, untilStop func(string) string) {
+	if !a.begun {
+		piece = strings.TrimLeftFunc(piece, unicode.IsSpace)
+		a.begun = piece != ""
+	}
+	piece = untilStop(piece)
 	a.text.WriteString(piece)
 	if piece != "" && a.request.OnText != nil {
 		a.request.OnText(piece)

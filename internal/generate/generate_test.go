@@ -90,7 +90,7 @@ func TestAForbiddenOpeningIsLeftAtTheFirstTokenThatWouldLeadToIt(t *testing.T) {
 		return Step{logProbs: logProbs}
 	}
 	for want, steps := range map[int][]Step{0: {likeliest(2), likeliest(0), likeliest(2)}, 1: {likeliest(2), likeliest(1), likeliest(2)}} {
-		a := &answer{opening: []int{2, 0, 2}, sampler: infer.NewSampler(0, 0), request: infer.Request{Opening: &infer.Opening{Threshold: 2}}}
+		a := &answer{opening: []int{2, 0, 2}, sampler: infer.NewSampler(0, 0, 0), request: infer.Request{Opening: &infer.Opening{Threshold: 2}}}
 		if a.weighOpening(steps) || a.bannedAt != want || a.Opening.Greedy != (want == 0) {
 			t.Errorf("banned token %d, want %d, with %+v", a.bannedAt, want, a.Opening)
 		}

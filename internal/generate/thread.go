@@ -3,6 +3,7 @@ package generate
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/fovea-vlm/fovea/cofft"
 	"github.com/fovea-vlm/fovea/internal/model"
@@ -11,11 +12,12 @@ import (
 )
 
 // A Thread is a prompt and a growing chain of tokens, from whose end samples branch.
-// Its methods run on the variant's device, within the scope that it was made in.
+// Its methods take the device for one pass at a time, so that other requests go on, and fail as by [tensor.Check].
 type Thread struct {
 	*model.Variant
 	cache *nn.KVCache
-	depth int // the layers up to the last that is recorded; 0 if none is
+	depth int           // the layers up to the last that is recorded; 0 if none is
+	Busy  time.Duration // how long it has had the device
 
 	trunk   int // its tokens
 	next    int // the position after them
@@ -24,19 +26,32 @@ type Thread struct {
 	ahead   []float32 // the log-probabilities of the token after the trunk
 }
 
-// NewThread makes room for capacity tokens in the trunk and the branches together.
-// The attention of the recorded layers, which are in order, can be read.
-func NewThread(v *model.Variant, capacity int, recorded ...int) *Thread {
-	t := &Thread{Variant: v, cache: v.NewKVCache(capacity, recorded...)}
+// NewThread returns a thread that needs [Thread.Free]. The attention of the recorded layers, which are in order, can be read.
+func NewThread(v *model.Variant, recorded ...int) *Thread {
+	t := &Thread{Variant: v}
+	t.run(func() { t.cache = v.NewKVCache(recorded...) })
 	if len(recorded) > 0 {
 		t.depth = recorded[len(recorded)-1] + 1
 	}
 	return t
 }
 
+// Free may be called on a nil thread.
+func (t *Thread) Free() {
+	if t != nil {
+		t.run(t.cache.Free)
+	}
+}
+
+func (t *Thread) run(job func()) {
+	took, err := t.Device.Infer(job)
+	t.Busy += took
+	tensor.Check(err)
+}
+
 // Restart forgets everything, and reads a prompt, or the start of one, and a chain in one pass.
 func (t *Thread) Restart(prompt model.Input, chain []int) {
-	*t = Thread{Variant: t.Variant, cache: t.cache, depth: t.depth}
+	t.trunk, t.next, t.chain, t.logProb = 0, 0, 0, 0
 	t.Read(prompt, chain)
 }
 
@@ -50,7 +65,7 @@ func (t *Thread) Read(prompt model.Input, chain []int) {
 		return
 	}
 	in := prompt.Then(t.next, fresh...)
-	t.Device.Scope(func() {
+	t.run(func() {
 		hidden, predicted := t.Forward(t.cache.Append(len(in.IDs)), in), fresh
 		if len(prompt.IDs) == 0 { // the first was predicted by the pass before
 			t.logProb, predicted = t.logProb+float64(t.ahead[fresh[0]]), fresh[1:]
@@ -121,7 +136,7 @@ func (t *Thread) branch(in model.Input, branches, wanted []int) (logProbs [][]fl
 	if len(branches) == 0 {
 		return nil
 	}
-	t.Device.Scope(func() {
+	t.run(func() {
 		if len(wanted) == 0 {
 			in.Layers = t.depth
 		}
@@ -139,7 +154,7 @@ func (t *Thread) ChainRows() []int { return Span(t.trunk-t.chain, t.chain) }
 // Attention returns what the tokens at some places paid to those at others, averaged over the former, the heads and the recorded layers.
 func (t *Thread) Attention(from, to []int) cofft.Map {
 	var weights []float32
-	t.Device.Scope(func() { weights = t.cache.Attention(from) })
+	t.run(func() { weights = t.cache.Attention(from) })
 	paid := make(cofft.Map, len(to))
 	for i, place := range to {
 		paid[i] = float64(weights[place])

@@ -185,14 +185,9 @@ func (m *Model) towerDigest() []byte {
 	return tower.Digest(m.release, m.DType, m.Device.IsCPU(), string(m.config))
 }
 
-// NewKVCache makes room for a sequence of capacity tokens, and for the queries of the recorded layers.
-func (m *Model) NewKVCache(capacity int, recorded ...int) *nn.KVCache {
-	return nn.NewKVCache(m.Device, m.DType, m.Decoder.CacheShape, capacity, recorded...)
-}
-
-// NewLastingKVCache returns a cache that grows, and lasts until it is freed.
-func (m *Model) NewLastingKVCache() *nn.KVCache {
-	return nn.NewLastingKVCache(m.Device, m.DType, m.Decoder.CacheShape)
+// NewKVCache returns a cache that lasts until it is freed, and also keeps the queries of the recorded layers.
+func (m *Model) NewKVCache(recorded ...int) *nn.KVCache {
+	return nn.NewKVCache(m.Device, m.DType, m.Decoder.CacheShape, recorded...)
 }
 
 // Weights counts all the weights that are run.

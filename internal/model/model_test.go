@@ -38,11 +38,10 @@ func ask(v *Variant, img image.Image, last int) (rendered prompt.Prompt, logits 
 	messages := []chat.Message{chat.Ask(1, fixture.Question)}
 	views := testkit.Must(Views(messages, []image.Point{img.Bounds().Size()}))
 	rendered, encoder := testkit.Must(v.Prompts.Inference(v.Layout(messages, views))), v.Encoder(views[0])
-	testkit.Check(v.Device.Run(func() {
-		v.Device.Infer(func() {
-			in := InputOf(rendered, []Features{{encoder.Encode(encoder.Pixels(img)), views[0]}})
-			logits = v.Logits(v.Forward(v.NewKVCache(len(in.IDs)).Append(len(in.IDs)), in).Narrow(0, -last, last)).Floats()
-		})
+	testkit.Must(v.Device.Infer(func() {
+		in, cache := InputOf(rendered, []Features{{Tensor: encoder.Encode(encoder.Pixels(img)), View: views[0]}}), v.NewKVCache()
+		defer cache.Free()
+		logits = v.Logits(v.Forward(cache.Append(len(in.IDs)), in).Narrow(0, -last, last)).Floats()
 	}))
 	return rendered, logits
 }

@@ -64,6 +64,15 @@ type Input struct {
 type Features struct {
 	tensor.Tensor
 	View View
+	// Stored may stand in for the tensor, and is then loaded by each pass that reads the image.
+	Stored tensor.Stored
+}
+
+func (f Features) on(d *tensor.Device) tensor.Tensor {
+	if f.Exists() {
+		return f.Tensor
+	}
+	return d.Restore(f.Stored)
 }
 
 // InputOf returns the input for one prompt, given its images' features.
@@ -159,7 +168,7 @@ func (v *Variant) embedImages(images []Features) tensor.Tensor {
 func (v *Variant) resample(images []Features) tensor.Tensor {
 	features := make([]tensor.Tensor, len(images))
 	for i, f := range images {
-		features[i] = f.Tensor
+		features[i] = f.on(v.Device)
 	}
 	return v.resampler.forward(tensor.Cat(0, features...))
 }
@@ -168,7 +177,7 @@ func (v *Variant) project(images []Features) tensor.Tensor {
 	cells, places, sizes := make([]tensor.Tensor, len(images)), make([]placement, len(images)), make([]int, len(images))
 	for i, f := range images {
 		places[i] = v.place(f.View)
-		cells[i] = v.projector.cells(v.Changes, f.Tensor, places[i].patches.X)
+		cells[i] = v.projector.cells(v.Changes, f.on(v.Device), places[i].patches.X)
 		sizes[i] = cells[i].Size(0)
 	}
 	x := v.projector.forward(v.Changes, tensor.Cat(0, cells...))

@@ -88,7 +88,7 @@ func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {
 	x := drawTokens(len(all))
 	for _, pieces := range [][]int{{7}, {4, 1, 1, 1}, {1, 3, 1, 2}} {
 		onDevice(t, func(d *tensor.Device) {
-			cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize}, 10)
+			cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize})
 			var got []float32
 			for _, count := range pieces {
 				start := cache.Len()
@@ -103,7 +103,7 @@ func TestBranchesSeeTheTrunkAndThemselves(t *testing.T) {
 	sees := [][]int{{0}, {0, 1}, {0, 1, 2}, {0, 1, 3}, {0, 1, 3, 4}, {0, 1, 2, 5}, {0, 1, 2, 5, 6}}
 	x := drawTokens(len(sees))
 	onDevice(t, func(d *tensor.Device) {
-		cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize}, 10)
+		cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize})
 		got := x.attend(d, cache.Append(2), 0, 2)
 		for _, branches := range [][]int{{0, 1}, {1}, {0, 0}} {
 			start := cache.Len()

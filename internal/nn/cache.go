@@ -1,7 +1,6 @@
 package nn
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/fovea-vlm/fovea/internal/tensor"
@@ -10,15 +9,16 @@ import (
 // CacheShape is what a [KVCache] needs to know of a decoder.
 type CacheShape struct{ Layers, Heads, KVHeads, HeadSize int }
 
-// KVCache gives the [Attention] of generation. It keeps keys and values in memory allocated up front.
+// KVCache gives the [Attention] of generation. It keeps keys and values in memory that grows in steps.
 //
 // Its tokens are a trunk, and then any number of branches in any order. A branch's token sees the trunk
 // and its own branch, so that samples decode as one batch with no copy of what they share.
 type KVCache struct {
 	CacheShape
-	keys, values []tensor.Tensor       // per layer, [1, KV heads, capacity, head size]
-	queries      map[int]tensor.Tensor // of the recorded layers, [capacity, heads, head size]
-	branches     []int                 // of each token
+	keys, values []tensor.Tensor // per layer, [1, KV heads, capacity, head size]
+	recorded     []int
+	queries      []tensor.Tensor // per recorded layer, [1, heads, capacity, head size]
+	branches     []int           // of each token
 	capacity     int
 }
 
@@ -28,38 +28,30 @@ const Trunk = -1
 // forgotten is the branch that no token sees.
 const forgotten = -2
 
-// NewKVCache makes room for capacity tokens. It also keeps the queries of the recorded layers, for [KVCache.Attention].
-func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, capacity int, recorded ...int) *KVCache {
-	c := &KVCache{CacheShape: shape, capacity: capacity, queries: map[int]tensor.Tensor{}}
+// NewKVCache returns an empty cache, which no scope frees: it needs [KVCache.Free].
+// It also keeps the queries of the recorded layers, for [KVCache.Attention].
+func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, recorded ...int) *KVCache {
+	c := &KVCache{CacheShape: shape, recorded: recorded}
 	for range shape.Layers {
-		c.keys = append(c.keys, d.Empty(dtype, 1, shape.KVHeads, capacity, shape.HeadSize))
-		c.values = append(c.values, d.Empty(dtype, 1, shape.KVHeads, capacity, shape.HeadSize))
+		c.keys = append(c.keys, d.Empty(dtype, 1, shape.KVHeads, 0, shape.HeadSize).Retain())
+		c.values = append(c.values, d.Empty(dtype, 1, shape.KVHeads, 0, shape.HeadSize).Retain())
 	}
-	for _, layer := range recorded {
-		c.queries[layer] = d.Empty(dtype, capacity, shape.Heads, shape.HeadSize)
-	}
-	return c
-}
-
-// NewLastingKVCache returns an empty cache that no scope frees. It needs [KVCache.Reserve] and [KVCache.Free].
-func NewLastingKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape) *KVCache {
-	c := NewKVCache(d, dtype, shape, 0)
-	for layer := range shape.Layers {
-		c.keys[layer], c.values[layer] = c.keys[layer].Retain(), c.values[layer].Retain()
+	for range recorded {
+		c.queries = append(c.queries, d.Empty(dtype, 1, shape.Heads, 0, shape.HeadSize).Retain())
 	}
 	return c
 }
 
-// Reserve makes room in a lasting cache for so many tokens, and some to spare. It must come before their pass is made.
+// Reserve makes room for so many tokens, and some to spare.
 func (c *KVCache) Reserve(tokens int) {
 	if tokens <= c.capacity {
 		return
 	}
 	capacity := tokens + max(tokens/4, 128)
-	for _, kept := range [][]tensor.Tensor{c.keys, c.values} {
+	for _, kept := range [][]tensor.Tensor{c.keys, c.values, c.queries} {
 		for layer, old := range kept {
 			old.Device().Scope(func() {
-				larger := old.Device().Empty(old.DType(), 1, c.KVHeads, capacity, c.HeadSize)
+				larger := old.Device().Empty(old.DType(), 1, old.Size(1), capacity, c.HeadSize)
 				larger.Narrow(2, 0, c.Len()).CopyFrom(old.Narrow(2, 0, c.Len()))
 				kept[layer] = larger.Retain()
 				old.Release()
@@ -72,9 +64,9 @@ func (c *KVCache) Reserve(tokens int) {
 // Capacity returns the number of tokens that it has memory for.
 func (c *KVCache) Capacity() int { return c.capacity }
 
-// Free releases a lasting cache.
+// Free releases its memory.
 func (c *KVCache) Free() {
-	for _, kept := range slices.Concat(c.keys, c.values) {
+	for _, kept := range slices.Concat(c.keys, c.values, c.queries) {
 		kept.Release()
 	}
 }
@@ -102,6 +94,7 @@ func (c *KVCache) Append(tokens int) Attention { return c.Branch(slices.Repeat([
 
 // Branch returns the pass that adds a token to each of the listed branches.
 func (c *KVCache) Branch(branches []int) Attention {
+	c.Reserve(c.Len() + len(branches))
 	p := pass{KVCache: c, start: c.Len(), end: c.Len() + len(branches)}
 	c.branches = append(c.branches, branches...)
 	last := branches[len(branches)-1]
@@ -131,8 +124,8 @@ func (p pass) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
 		return kept.Narrow(2, 0, p.end)
 	}
 	k, v = extend(p.keys[layer], k), extend(p.values[layer], v)
-	if kept, recorded := p.queries[layer]; recorded {
-		kept.Narrow(0, p.start, tokens).CopyFrom(q)
+	if i := slices.Index(p.recorded, layer); i >= 0 {
+		extend(p.queries[i], q)
 	}
 	if !p.folded {
 		return tokensFirst(tensor.Attend(headsFirst(q), k, v, p.mask))
@@ -163,9 +156,9 @@ func (c *KVCache) Attention(tokens []int) []float32 {
 		for rows := range slices.Chunk(tokens, rowsAtOnce) {
 			d.Scope(func() {
 				mask := c.foldedMask(tensor.Float32, len(rows), func(i int) int { return rows[i] })
-				for _, layer := range slices.Sorted(maps.Keys(c.queries)) {
+				for i, layer := range c.recorded {
 					d.Scope(func() {
-						weights := tensor.AttentionWeights(c.fold(c.queries[layer].Rows(rows)), c.keys[layer].Narrow(2, 0, c.Len()), mask)
+						weights := tensor.AttentionWeights(c.fold(tokensFirst(c.queries[i]).Rows(rows)), c.keys[layer].Narrow(2, 0, c.Len()), mask)
 						total.AddInPlace(weights.Reshape(-1, c.Len()).SumRows())
 					})
 				}

@@ -15,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sys/cpu"
@@ -142,20 +143,29 @@ func (d *Device) Run(job func()) error {
 	d.jobs <- func() {
 		var err error
 		defer func() { outcome <- err }()
-		err = d.Try(job)
+		start := d.mark()
+		if err = Catch(job); err != nil {
+			d.release(start)
+		}
 	}
 	return <-outcome
 }
 
-// Try is [Device.Run] for a part of a job that is already running.
-func (d *Device) Try(job func()) (err error) {
-	start := d.mark()
-	defer func() {
-		if err = asError(recover()); err != nil {
-			d.release(start)
-		}
-	}()
-	job()
+// Infer is [Device.Run] for a job that keeps no tensor but those that it retains, and that no backward pass will follow.
+// That spares each operation autograd's bookkeeping. It returns how long the job took, without its wait.
+func (d *Device) Infer(job func()) (took time.Duration, err error) {
+	err = d.Run(func() {
+		defer func(started time.Time) { took = time.Since(started) }(time.Now())
+		defer aten.EnterInference()()
+		d.Scope(job)
+	})
+	return took, err
+}
+
+// Catch returns the error with which body ends, by [Check] or by any other panic.
+func Catch(body func()) (err error) {
+	defer func() { err = asError(recover()) }()
+	body()
 	return nil
 }
 
@@ -215,12 +225,6 @@ func (d *Device) WithGrad(body func()) {
 	libtch.AtGradSetEnabled(1)
 	defer libtch.AtGradSetEnabled(0)
 	body()
-}
-
-// Infer is [Device.Scope] for work that no backward pass will follow. It spares each operation autograd's bookkeeping.
-func (d *Device) Infer(body func()) {
-	defer aten.EnterInference()()
-	d.Scope(body)
 }
 
 // A mark is a height of the device's stacks of live objects.

@@ -88,7 +88,7 @@ func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(*Matr
 		}
 		packers.Go(func() error {
 			defer loaded(m)
-			return m.pack(dtype)
+			return Catch(func() { m.pack(dtype) })
 		})
 	}
 }
@@ -108,13 +108,13 @@ func (d *Device) chooseLayout(m *Matrix, dtype DType) layout {
 }
 
 // pack runs beside the device's thread, so it keeps its temporary tensors on a device of its own.
-func (m *Matrix) pack(dtype DType) (err error) {
+func (m *Matrix) pack(dtype DType) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer func() { err = asError(recover()) }()
 	scratch := &Device{index: host, slot: new(libtch.Ctensor)}
 	scratch.Scope(func() {
 		const largestHalf = 65504
+		var err error
 		weight := scratch.Load(m.Weight, dtype)
 		if m.layout == half && weight.unary(libtch.AtgAbs).unary(libtch.AtgMax).Item() <= largestHalf {
 			m.packed, err = halfPack.call(weight, m.bias)
@@ -124,5 +124,4 @@ func (m *Matrix) pack(dtype DType) (err error) {
 		}
 		Check(err)
 	})
-	return nil
 }

@@ -68,6 +68,12 @@ func (d *Device) Load(s Stored, dtype DType) Tensor {
 	})
 }
 
+// Restore is [Device.Load] in the array's own type.
+func (d *Device) Restore(s Stored) Tensor {
+	dtype, _ := DTypeOf(s) // Load reports an unknown one
+	return d.Load(s, dtype)
+}
+
 // FromFloats copies values into a float32 tensor.
 func (d *Device) FromFloats(values []float32, shape ...int) Tensor {
 	return d.Load(StoreFloats(values, shape...), Float32)

@@ -112,11 +112,23 @@ func (s *Stream) push(id int) {
 	if !s.tokenizer.vocab.has(id) {
 		return
 	}
-	token := s.tokenizer.vocab.tokens[id]
-	for _, step := range s.tokenizer.decoder.steps {
-		token = step(token, !s.started)
+	s.pending, s.started = append(s.pending, s.tokenizer.spell(id, !s.started)...), true
+}
+
+// Bytes returns what a token spells in the middle of a text. A control token spells its name.
+func (t *Tokenizer) Bytes(id int) []byte {
+	if !t.vocab.has(id) {
+		return nil
 	}
-	s.pending, s.started = append(s.pending, token...), true
+	return []byte(t.spell(id, false))
+}
+
+func (t *Tokenizer) spell(id int, first bool) string {
+	token := t.vocab.tokens[id]
+	for _, step := range t.decoder.steps {
+		token = step(token, first)
+	}
+	return token
 }
 
 // drain hands out the pending characters. It keeps an unfinished one, unless the text has ended.
