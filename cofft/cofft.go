@@ -43,6 +43,7 @@ func (p *Pipeline) Generate(ctx context.Context, request infer.Request) (infer.R
 //
 // The request's seed decides the samples. Its token limit bounds the last call, for a chain that
 // states no answer. OnText gets the answer whole, at the end. Temperature, Opening and Guess are ignored.
+// OnStep gets a [Result] with no answer and no stop reason after each step.
 func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, error) {
 	started := time.Now()
 	if err := request.CheckOneImage(); err != nil {
@@ -71,6 +72,7 @@ func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, e
 
 func (p *Pipeline) task(request infer.Request) Task {
 	o := p.options
+	request.OnStep = nil // the steps are the pipeline's, and not the model's
 	task := Task{
 		Request: request, Instruction: o.Instruction, Opening: o.Opening, Description: o.Description,
 		Samples: o.Samples, SampleTokens: max(o.Foresight*o.StepTokens, (answerTokens(request)+o.Samples-1)/o.Samples),

@@ -60,10 +60,20 @@ func (r *run) reason() (Result, error) {
 		}
 		step.Focus, step.Seconds = geom.Of(r.view), time.Since(started).Seconds()
 		r.result.Steps = append(r.result.Steps, step)
+		r.show()
 	}
 	err := r.conclude()
 	r.result.FLOPs = 6 * float64(r.result.GeneratedTokens) * float64(r.prompt.Weights)
 	return r.result, err
+}
+
+// show gives OnStep the result so far. It needs no deep copy, since its lists only grow and a finished step never changes.
+func (r *run) show() {
+	if r.request.OnStep != nil {
+		soFar := r.result
+		soFar.StopReason = ""
+		r.request.OnStep(soFar)
+	}
 }
 
 // room returns the tokens that a sample may have, and still leave some for an answer.

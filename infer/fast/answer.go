@@ -22,6 +22,7 @@ func (r *run) answer(ctx context.Context) error {
 		return err
 	}
 	if r.result.System == One {
+		r.show()
 		r.conclude(reply, held...)
 		return nil
 	}
@@ -36,8 +37,9 @@ func (r *run) answer(ctx context.Context) error {
 }
 
 func (r *run) answerByCoFFT(ctx context.Context) error {
+	r.show()
 	ask := r.askForAnswer(r.request.Messages)
-	ask.Adapter, ask.Images = infer.Base, r.request.Images
+	ask.Adapter, ask.Images, ask.OnStep = infer.Base, r.request.Images, r.request.OnStep
 	reasoned, err := r.options.CoFFT.Answer(ctx, ask)
 	r.result.CoFFT = &reasoned
 	r.spend(reasoned.Result, reasoned.GeneratedTokens)

@@ -24,6 +24,7 @@ func (r *run) gatherEvidence(ctx context.Context, reply string) ([]protocol.Find
 	evidence := &r.result.Evidence
 	evidence.Missing = append(evidence.Missing, refusal.Missing...)
 	evidence.Clues = append(evidence.Clues, refusal.Clues...)
+	r.show()
 
 	var findings []protocol.Finding
 	for _, search := range r.plan(refusal) {
@@ -32,6 +33,7 @@ func (r *run) gatherEvidence(ctx context.Context, reply string) ([]protocol.Find
 			return nil, err
 		}
 		findings = append(findings, found...)
+		r.show()
 	}
 	return findings, nil
 }
@@ -94,10 +96,14 @@ func (r *run) narrowDown(ctx context.Context, search protocol.Search) ([]protoco
 	case len(proposed.boxes) == 0:
 		return r.absent(search), nil
 	}
-	var findings []protocol.Finding
+	var objects []Object
 	for _, box := range r.instances(search, proposed.boxes) {
-		object := Object{Name: search.Name(), Box: box, Region: proposed.view, Proposed: &box}
+		objects = append(objects, Object{Name: search.Name(), Box: box, Region: proposed.view, Proposed: &box})
+	}
+	var findings []protocol.Finding
+	for i, object := range objects {
 		if r.uses(Seg) {
+			r.show(objects[i:]...)
 			if object, err = r.outline(ctx, search, object); err != nil {
 				return nil, err
 			}

@@ -83,6 +83,9 @@ func (p *Pipeline) Generate(ctx context.Context, request infer.Request) (infer.R
 // The request's token limit and temperature apply to the answer, and not to the steps before it.
 // OnText gets the answer alone, and so gets it late where it might yet be replaced: when [Auto]
 // chooses System 1, and when every object is absent. Adapter, Opening and Guess are ignored.
+//
+// OnStep gets a [Result] with no answer and no stop reason each time the evidence grows. Where System 2
+// is CoFFT, a cofft.Result follows for each of its steps.
 func (p *Pipeline) Answer(ctx context.Context, request infer.Request) (Result, error) {
 	started := time.Now()
 	if err := request.CheckOneImage(); err != nil {

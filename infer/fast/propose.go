@@ -40,6 +40,7 @@ func (r *run) proposeRegion(ctx context.Context, search protocol.Search) (region
 	}
 	if first {
 		r.result.Evidence.Region = &region
+		r.show()
 	}
 	return region, nil
 }

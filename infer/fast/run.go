@@ -112,6 +112,18 @@ func (r *run) note(format string, args ...any) {
 	}
 }
 
+// show gives OnStep a copy of the result so far, with any objects that still wait for their masks.
+func (r *run) show(waiting ...Object) {
+	if r.request.OnStep == nil {
+		return
+	}
+	soFar := r.result
+	// A step's fallback is written after the step. Other lists only grow, and nothing behind a pointer changes.
+	soFar.Trace = slices.Clone(soFar.Trace)
+	soFar.Evidence.Objects = append(slices.Clone(soFar.Evidence.Objects), waiting...)
+	r.request.OnStep(soFar)
+}
+
 // heldText keeps the pieces of a reply from the user until it is known to be the answer.
 type heldText []string
 

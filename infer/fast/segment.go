@@ -31,6 +31,7 @@ func (r *run) segment(ctx context.Context) error {
 		return err
 	}
 	if r.result.System == One {
+		r.show()
 		return r.segmentAtOnce(ctx)
 	}
 	findings, err := r.gatherEvidence(ctx, reply.Answer)
@@ -88,5 +89,6 @@ func (r *run) setMask(masks []mask.Mask) error {
 		r.note("The mask is empty.")
 	}
 	r.result.Mask, r.result.MaskPNG = union, png
+	r.show()
 	return nil
 }

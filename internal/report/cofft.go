@@ -2,15 +2,20 @@ package report
 
 import (
 	"cmp"
+	"fmt"
+	"html/template"
 	"image"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/fovea-vlm/fovea/cofft"
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/geom"
 )
+
+var cofftLayout = sync.OnceValue(func() *template.Template { return layoutOf("cofft") })
 
 var endings = map[infer.StopReason]string{
 	cofft.Complete:  "marked complete by the model",
@@ -60,7 +65,11 @@ func WriteCoFFT(w io.Writer, img image.Image, question string, result cofft.Resu
 	if err := checkImage(img); err != nil {
 		return err
 	}
-	photo := storedPhoto(img, "photo", largeSide)
+	story := newCoFFTStory(storedPhoto(img, photoName, largeSide), result)
+	return page{Method: "CoFFT", Question: question, Answer: result.Answer, Story: story}.write(w, cofftLayout())
+}
+
+func newCoFFTStory(photo *figure, result cofft.Result) cofftStory {
 	story := cofftStory{
 		Result:   result,
 		Ending:   cmp.Or(endings[result.StopReason], string(result.StopReason)),
@@ -75,7 +84,17 @@ func WriteCoFFT(w io.Writer, img image.Image, question string, result cofft.Resu
 		story.Rounds = append(story.Rounds, r)
 		story.Attended = story.Attended || step.Gate != nil || slices.ContainsFunc(r.Samples, sample.Attended)
 	}
-	return page{Method: "CoFFT", Question: question, Answer: result.Answer, Story: story}.write(w, layoutOf("cofft"))
+	return story
+}
+
+// markCrops draws on the overview each window that the view has moved to, with the first step that looks there.
+func (s cofftStory) markCrops() {
+	for _, r := range s.Rounds {
+		if f := s.Overview; r.Focus != f.View && !slices.Contains(f.Regions, r.Focus) {
+			f.Regions = append(f.Regions, r.Focus)
+			f.pointOut(r.Focus, fmt.Sprint("step ", r.Number+1))
+		}
+	}
 }
 
 func cofftTimeline(result cofft.Result) timeline {

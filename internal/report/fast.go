@@ -1,15 +1,19 @@
 package report
 
 import (
+	"html/template"
 	"image"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/infer/fast"
 	"github.com/fovea-vlm/fovea/internal/geom"
 	"github.com/fovea-vlm/fovea/internal/protocol"
 )
+
+var fastLayout = sync.OnceValue(func() *template.Template { return layoutOf("fast") })
 
 // fastStory is what the template shows of a result.
 type fastStory struct {
@@ -27,16 +31,21 @@ func WriteFAST(w io.Writer, img image.Image, question string, result fast.Result
 	if err := checkImage(img); err != nil {
 		return err
 	}
+	story := newFASTStory(cutFrom(img), geom.Of(boundsOf(img)), result)
+	return page{Method: "FAST", Question: question, Answer: result.Answer, Story: story}.write(w, fastLayout())
+}
+
+func newFASTStory(frame framer, whole geom.Box, result fast.Result) fastStory {
 	regions := searchedRegions(result)
 	story := fastStory{
 		Result:   result,
 		Slow:     result.System == fast.Two,
-		Overview: overview(img, result, regions),
-		CloseUps: closeUps(img, result),
+		Overview: overview(frame, whole, result, regions),
+		CloseUps: closeUps(frame, whole, result),
 		Timeline: timeline{Seconds: result.Seconds},
 	}
 	for _, region := range regions {
-		story.Regions = append(story.Regions, enlarge(img, region, result.Evidence.Objects))
+		story.Regions = append(story.Regions, enlarge(frame, region, result.Evidence.Objects))
 	}
 	for _, step := range result.Trace {
 		story.Timeline.add(string(step.Stage), step.Seconds)
@@ -45,7 +54,7 @@ func WriteFAST(w io.Writer, img image.Image, question string, result fast.Result
 		}
 	}
 	story.Remarks = append(story.Remarks, result.Notes...)
-	return page{Method: "FAST", Question: question, Answer: result.Answer, Story: story}.write(w, layoutOf("fast"))
+	return story
 }
 
 // searchedRegions returns each view in which the proposal adapter was asked for boxes.
@@ -68,9 +77,8 @@ func searchedRegions(result fast.Result) []geom.Box {
 }
 
 // overview returns the whole image, with all the evidence on it.
-func overview(img image.Image, result fast.Result, regions []geom.Box) *figure {
-	whole := geom.Of(boundsOf(img))
-	f := newFigure(img, whole, nil, largeSide)
+func overview(frame framer, whole geom.Box, result fast.Result, regions []geom.Box) *figure {
+	f := frame(whole, nil, largeSide)
 	f.Description = "The whole image"
 	f.Regions = slices.DeleteFunc(slices.Clone(regions), func(region geom.Box) bool { return region == whole })
 	var named []string
@@ -91,8 +99,8 @@ func overview(img image.Image, result fast.Result, regions []geom.Box) *figure {
 }
 
 // enlarge returns a region, with the boxes that were proposed in it.
-func enlarge(img image.Image, region geom.Box, objects []fast.Object) *figure {
-	f := newFigure(img, region, nil, mediumSide)
+func enlarge(frame framer, region geom.Box, objects []fast.Object) *figure {
+	f := frame(region, nil, mediumSide)
 	f.Description = "A region that was searched, enlarged"
 	for _, object := range objects {
 		if object.Region == region && object.Proposed != nil {
@@ -103,7 +111,7 @@ func enlarge(img image.Image, region geom.Box, objects []fast.Object) *figure {
 }
 
 // closeUps returns each object as equation 7's prompt shows it. A mask that came with no object gets one too.
-func closeUps(img image.Image, result fast.Result) []*figure {
+func closeUps(frame framer, whole geom.Box, result fast.Result) []*figure {
 	var findings []protocol.Finding
 	for _, object := range result.Evidence.Objects {
 		findings = append(findings, protocol.Finding{Name: object.Name, Box: &object.Box, Mask: object.Mask})
@@ -111,10 +119,10 @@ func closeUps(img image.Image, result fast.Result) []*figure {
 	if len(findings) == 0 && result.Mask != nil && result.Mask.Area() > 0 {
 		findings = append(findings, protocol.Finding{Name: "mask", Box: new(geom.Of(result.Mask.Bounds())), Mask: result.Mask})
 	}
-	prompt := protocol.AskWithEvidence("", geom.Of(boundsOf(img)), findings)
+	prompt := protocol.AskWithEvidence("", whole, findings)
 	var figures []*figure
 	for i, part := range chat.ImageParts([]chat.Message{prompt})[1:] {
-		f := newFigure(img, *part.Box, part.Mask, smallSide)
+		f := frame(*part.Box, part.Mask, smallSide)
 		f.Description = "A close-up of the " + findings[i].Name
 		if f.Caption = findings[i].Name; len(findings) <= 2 {
 			f.Caption += " · " + sizeOf(*findings[i].Box)

@@ -79,6 +79,21 @@ func (f *figure) share(view geom.Box, description string) *figure {
 	return &figure{Description: description, View: view, Photo: f.Photo, window: view.Pixels(f.window)}
 }
 
+// A framer makes the figure of a view, which sets off keep unless that is nil. Any pixels are stored at the given side.
+type framer func(view geom.Box, keep *mask.Mask, side int) *figure
+
+// cutFrom is the framer whose figures have pixels of their own.
+func cutFrom(img image.Image) framer {
+	return func(view geom.Box, keep *mask.Mask, side int) *figure { return newFigure(img, view, keep, side) }
+}
+
+// frame is the framer whose figures share a stored photo. It outlines a mask, since it has no pixels to dim.
+func (f *figure) frame(view geom.Box, keep *mask.Mask, _ int) *figure {
+	shared := f.share(view, "")
+	shared.addMask(keep)
+	return shared
+}
+
 func checkImage(img image.Image) error {
 	if img == nil || img.Bounds().Empty() {
 		return errors.New("the report's image has no pixels")

@@ -1,5 +1,6 @@
 // Package report writes how an answer was reached, a sample of a dataset, the course of a training run or a
-// comparison of evaluation runs as one HTML page, which needs no other file and no script.
+// comparison of evaluation runs as one HTML page, which needs no other file and no script. It also holds
+// the server's page, which shows the same drawings while an answer is in the making.
 //
 // The frame, the styles and the drawing code serve any method. A method adds a Go file, a template
 // that defines "verdict" and "story", and a style sheet, all under its name.
@@ -28,16 +29,17 @@ type page struct {
 
 // layoutOf returns the frame, filled with a method's template and styles, and any other sheets that it needs.
 func layoutOf(method string, sheets ...string) *template.Template {
-	sheets = slices.Concat([]string{"page", "figure"}, sheets, []string{method})
+	sheets = append(sheets, method)
 	return template.Must(template.New("page.html").
 		Funcs(template.FuncMap{"duration": duration, "lapse": lapse, "percent": percent, "flops": flops, "comma": comma}).
 		Funcs(template.FuncMap{"styles": func() (template.CSS, error) { return styles(sheets...) }}).
 		ParseFS(assets, "assets/page.html", "assets/parts.html", "assets/"+method+".html"))
 }
 
+// styles returns the sheets that every page has, and then the named ones.
 func styles(sheets ...string) (template.CSS, error) {
 	var all []byte
-	for _, sheet := range sheets {
+	for _, sheet := range slices.Concat([]string{"page", "figure"}, sheets) {
 		css, err := assets.ReadFile("assets/" + sheet + ".css")
 		if err != nil {
 			return "", err
