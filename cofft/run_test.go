@@ -1,11 +1,14 @@
 package cofft
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"image"
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -214,4 +217,27 @@ func TestTheAnswerThatAChainStates(t *testing.T) {
 		same(t, chain, statedAnswer(chain), want)
 	}
 	same(t, "the last call", says(marker, "\\[\n|5\n|more").answer().Answer, "\\[\n5")
+}
+
+func TestEachStepIsShownAndMayBeKept(t *testing.T) {
+	var kept []Result
+	var asShown []string
+	var readers sync.WaitGroup
+	spell := func(r Result) string {
+		return fmt.Sprint(r, each(r.Steps, func(s Step) Gate { return *cmp.Or(s.Gate, &Gate{}) }))
+	}
+	request := infer.Ask(question, photo)
+	request.OnStep = func(details any) {
+		soFar := details.(Result)
+		kept, asShown = append(kept, soFar), append(asShown, spell(soFar))
+		readers.Go(func() { spell(soFar) }) // for the race detector
+	}
+	model := says("a\n", "b\n", marker, "B")
+	model.question = patch(0, 0)
+	result := testkit.Must(model.answerTo(request))
+	readers.Wait()
+	same(t, "partial results, after the run", each(kept, spell), asShown)
+	same(t, "steps", each(kept, func(r Result) []Step { return r.Steps }), [][]Step{result.Steps[:1], result.Steps[:2], result.Steps})
+	same(t, "the last one's ending", kept[2].Answer+string(kept[2].StopReason), "")
+	same(t, "the model got OnStep", model.task.Request.OnStep != nil, false)
 }

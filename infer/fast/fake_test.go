@@ -2,6 +2,7 @@ package fast
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"image"
 	"slices"
@@ -92,6 +93,7 @@ type fake struct {
 	requests  []infer.Request
 	streamed  []string // what had reached the user as each call ended
 	user      strings.Builder
+	shown     []Result // what OnStep got
 }
 
 func scripted(script ...line) *fake { return &fake{script: script} }
@@ -157,6 +159,10 @@ func (f *fake) ask(t *testing.T, options Options, question string) Result {
 func (f *fake) answer(t *testing.T, options Options, request infer.Request) Result {
 	t.Helper()
 	request.OnText = func(piece string) { f.user.WriteString(piece) }
+	var asShown []string
+	request.OnStep = func(details any) {
+		f.shown, asShown = append(f.shown, details.(Result)), append(asShown, string(testkit.Must(json.Marshal(details))))
+	}
 	result, err := testkit.Must(New(f, options)).Answer(t.Context(), request)
 	if err != nil {
 		t.Fatal(err)
@@ -166,7 +172,13 @@ func (f *fake) answer(t *testing.T, options Options, request infer.Request) Resu
 	same(t, "steps", len(result.Trace), len(f.requests))
 	calls := float64(len(f.requests))
 	same(t, "timings", result.Timings, infer.Timings{Prefill: 2 * calls, Decode: calls})
+	for i, kept := range f.shown {
+		same(t, "a partial result, after the run", string(testkit.Must(json.Marshal(kept))), asShown[i])
+	}
+	last := f.shown[len(f.shown)-1]
+	same(t, "the last partial result", []any{last.System, last.Evidence, last.Mask, last.Result}, []any{result.System, result.Evidence, result.Mask, infer.Result{}})
 	for _, call := range f.requests {
+		same(t, "a call has OnStep", call.OnStep != nil, false)
 		if !slices.Equal(call.Images, slices.Repeat(request.Images, chat.CountImages(call.Messages))) {
 			t.Errorf("a call to the %s adapter lacks the source image for each image part", call.Adapter)
 		}
