@@ -40,7 +40,7 @@ func TestSketches(t *testing.T) {
 		details any
 		counts  map[string]int
 	}{
-		"FAST, begun":    {huge, fast.Result{System: fast.Two}, map[string]int{`href="#photo"`: 1, "System 2": 1, "<rect": 0, "<h2>Answer": 0}},
+		"FAST, begun":    {huge, fast.Result{System: fast.Two}, map[string]int{`<use id="photo" x="0" y="0" width="4000" height="3000"`: 1, "System 2": 1, "<rect": 0, "<h2>Answer": 0}},
 		"FAST, midway":   {huge, searching, map[string]int{`href="#photo"`: 3, `class="mask"`: 2, `class="box" x`: 2, "<h2>Answer": 0, "in all": 0, "<details": 0}},
 		"FAST, done":     {huge, found, map[string]int{"<h2>Answer": 1, "in all": 1, "<details": 1}},
 		"CoFFT, begun":   {blank, cofft.Result{}, map[string]int{`href="#photo"`: 1, "<li": 0}},

@@ -36,9 +36,8 @@ func playgroundPage() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	parts := map[string]any{"Styles": css, "Script": template.JS(playgroundScript)}
 	var page bytes.Buffer
-	err = template.Must(template.ParseFS(assets, "assets/playground.html")).Execute(&page, map[string]any{
-		"Styles": css, "Script": template.JS(playgroundScript), "Photo": photoName,
-	})
+	err = template.Must(template.ParseFS(assets, "assets/playground.html")).Execute(&page, parts)
 	return page.Bytes(), err
 }

@@ -70,10 +70,7 @@ async function choose(file) {
   running?.abort();
   URL.revokeObjectURL($("preview").src);
   $("preview").src = image.src;
-  // Every figure of the evidence is a view of this one copy, in its pixels.
-  for (const [name, value] of Object.entries({ href: image.src, width: image.width, height: image.height })) {
-    $("photo").setAttribute(name, value);
-  }
+  $("pixels").setAttribute("href", image.src); // every figure of the evidence is a view of this copy
   $("bare").style.setProperty("--aspect", image.width / image.height);
   $("evidence").replaceChildren();
   $("invitation").hidden = $("exchange").hidden = true;
@@ -100,7 +97,7 @@ async function encode(file, image) {
 
 async function ask() {
   if (!picture) throw new Error("Choose an image first.");
-  const question = $("question").value;
+  const question = $("question").value.trim();
   running = new AbortController();
   $("asked").textContent = question;
   $("answer").textContent = $("evidence").textContent = $("status").textContent = "";
