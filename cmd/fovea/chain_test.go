@@ -160,8 +160,12 @@ func TestAdaptersThatKnowTheirScenesGiveTheWholeChain(t *testing.T) {
 				t.Errorf("the %s adapter scores %+v on its own rows", role, got)
 			}
 		}
+		address := startServing(t, "--adapter", filepath.Join(w.dir, "adapters"))
 		for _, l := range lessons {
 			file := l.name + ".png"
+			var served fast.Result // a stop is for the answer, and must not cut the refusal before it
+			testkit.Check(json.Unmarshal(post(t, address, chatBody("fast", aboutTheCup, `, "stop": [".", ","]`, filepath.Join(w.dir, file))).Choices[0].Evidence, &served))
+			l.check(t, served, 1)
 			if got := w.ask(file, easy); got.Answer != "Yes." || got.System != fast.One || len(got.Trace) != 1 {
 				t.Errorf("%s: an easy question gave %+v", file, got)
 			}

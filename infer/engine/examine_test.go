@@ -203,9 +203,12 @@ func TestCoFFTKeepsWithinTheContextAndLeavesNoTensor(t *testing.T) {
 	e := open(t, Options{Model: fixture.Model("llava"), DType: "bfloat16"})
 	live, options, request := e.model.Device.Live(), cofft.Defaults(), referenceRequest()
 	request.Messages = append(request.Messages, chat.Reply("Yes."), chat.Ask(0, "Where?"))
-	got := testkit.Must(testkit.Must(cofft.New(e, options)).Answer(t.Context(), request))
-	if got.StopReason != infer.Length || len(got.PromptTokenIDs)+len(got.TokenIDs) > e.model.Decoder.Context {
-		t.Errorf("stopped for %s after %d + %d tokens", got.StopReason, len(got.PromptTokenIDs), len(got.TokenIDs))
+	options.Samples, options.Foresight = 2, 1
+	for full := false; !full; request.Seed++ { // some samples end the turn first
+		got := testkit.Must(testkit.Must(cofft.New(e, options)).Answer(t.Context(), request))
+		if full = got.StopReason == infer.Length; len(got.PromptTokenIDs)+len(got.TokenIDs) > e.model.Decoder.Context || request.Seed == 20 {
+			t.Fatalf("seed %d stopped for %s after %d + %d tokens", request.Seed, got.StopReason, len(got.PromptTokenIDs), len(got.TokenIDs))
+		}
 	}
 	options.Layers = "2"
 	_, err := testkit.Must(cofft.New(e, options)).Answer(t.Context(), request)

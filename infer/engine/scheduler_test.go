@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	"github.com/fovea-vlm/fovea/chat"
+	"github.com/fovea-vlm/fovea/cofft"
 	"github.com/fovea-vlm/fovea/infer"
 	"github.com/fovea-vlm/fovea/internal/fixture"
+	"github.com/fovea-vlm/fovea/internal/generate"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
@@ -84,6 +86,49 @@ func TestSequencesSharePassesAndTheirImagesTrunk(t *testing.T) {
 	if kept := e.model.Device.Retained() / (2 * e.model.Decoder.Layers); kept != 1 {
 		t.Errorf("eight questions on one image left %d caches", kept)
 	}
+}
+
+func TestAPassThatFailsCostsOnlyTheRequestAtFault(t *testing.T) {
+	e := open(t, Options{Model: fixture.Model("llava"), DType: "float32"})
+	request := referenceRequest()
+	request.MaxTokens, request.Guess = 12, func(string) string { return " the red cat" }
+	want, a := testkit.Must(e.Generate(t.Context(), request)), testkit.Must(e.ask(t.Context(), request))
+	defer a.done()
+	var all sync.WaitGroup
+	for range 4 {
+		all.Go(func() {
+			testkit.Near(t, "log-probabilities", testkit.Must(e.Generate(t.Context(), request)).LogProbs, want.LogProbs, 1e-5)
+		})
+		all.Go(func() {
+			for range 12 { // a token that the model lacks, on the others' trunk
+				err := a.scheduler.with(t.Context(), a.seat(2), func(read generate.Reader) error {
+					_, err := generate.LogProbs(a.input, []int{1 << 30, 0}, read)
+					return err
+				})
+				testkit.Mentions(t, err, "libtorch")
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestClosingWaitsForRequestsAndRefusesMore(t *testing.T) {
+	e := open(t, Options{Model: fixture.Model("llava")})
+	var closing sync.WaitGroup
+	request := referenceRequest()
+	request.OnText = func(string) { closing.Go(e.Close) }
+	testkit.Must(e.Generate(t.Context(), request))
+	closing.Wait()
+	_, err := e.Generate(t.Context(), referenceRequest())
+	testkit.Mentions(t, err, "closed")
+}
+
+func TestARequestGoesOnDuringCoFFT(t *testing.T) {
+	e := open(t, Options{Model: fixture.Model("llava")})
+	testkit.Check(e.Examine(t.Context(), cofft.Task{Request: referenceRequest(), Description: "Look."}, func(cofft.Session) error {
+		_, err := e.Generate(t.Context(), referenceRequest())
+		return err
+	}))
 }
 
 func TestLikelihoodsAreThoseOfGeneration(t *testing.T) {

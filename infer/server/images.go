@@ -63,7 +63,7 @@ func (s imageSource) read(ctx context.Context, location string, most int64) ([]b
 	case "data":
 		kind, encoded, _ := strings.Cut(rest, ",")
 		if !strings.HasSuffix(strings.ToLower(kind), ";base64") {
-			return nil, errors.New("a data: URL must look like data:image/jpeg;base64,...")
+			return nil, errors.New("a data: URL must hold base64, as after data:image/jpeg;base64")
 		}
 		return base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	case "http", "https":
@@ -71,7 +71,7 @@ func (s imageSource) read(ctx context.Context, location string, most int64) ([]b
 	case "file":
 		file, err = s.open(location)
 	default:
-		err = errors.New("the URL must start with data:, http:, https: or file:")
+		err = errors.New("the URL must start with the scheme data, http, https or file")
 	}
 	if err != nil {
 		return nil, err

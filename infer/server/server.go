@@ -132,7 +132,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.routes.Se
 
 // Serve answers until ctx ends. It then takes no more requests, and gives those that it has some time before it ends them.
 func (s *Server) Serve(ctx context.Context, listener net.Listener, grace time.Duration) error {
-	if err := s.Options.Check(listener.Addr()); err != nil {
+	if err := s.Check(listener.Addr()); err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	requests, abort := context.WithCancelCause(context.WithoutCancel(ctx))

@@ -58,6 +58,27 @@ func TestGuessesNeverChangeTheAnswer(t *testing.T) {
 	})
 }
 
+func TestAnAnswerEndsBeforeAStopAndListsItsAlternatives(t *testing.T) {
+	_, ask := asker(t, "smolvlm")
+	whole := ask(infer.Request{MaxTokens: 12, Alternatives: 3})
+	spelled := ""
+	for i, token := range whole.Spelled {
+		spelled += string(token.Bytes)
+		if top := token.Likeliest; len(top) != 3 || top[0].LogProb != whole.LogProbs[i] || top[1].LogProb < top[2].LogProb {
+			t.Errorf("token %d has the alternatives %v", i, top)
+		}
+	}
+	letters := []rune(whole.Answer)
+	stop, streamed := string(letters[4:7]), ""
+	got := ask(infer.Request{MaxTokens: 12, Stop: []string{stop}, OnText: func(piece string) { streamed += piece }})
+	if want, _, _ := strings.Cut(whole.Answer, stop); got.Answer != want || streamed != want || got.StopReason != infer.Stopped || len(got.TokenIDs) == 12 {
+		t.Errorf("stopping %q at %q gave %+v", whole.Answer, stop, got)
+	}
+	if !strings.HasPrefix(strings.TrimSpace(string([]rune(spelled))), whole.Answer) { // a control token follows, which only they spell
+		t.Errorf("the tokens spell %q, and the answer is %q", spelled, whole.Answer)
+	}
+}
+
 func TestAnOpeningIsTakenByItsProbability(t *testing.T) {
 	v, ask := asker(t, "smolvlm")
 	open := func(o infer.Opening) infer.Result {
