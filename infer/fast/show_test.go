@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"image"
 	"testing"
+	"time"
 
 	"github.com/fovea-vlm/fovea/cofft"
 	"github.com/fovea-vlm/fovea/infer"
@@ -16,15 +17,19 @@ func TestEvidenceIsShownAsItGrows(t *testing.T) {
 	model.ask(t, Options{}, question)
 	var got []string
 	for _, soFar := range model.shown {
-		line := fmt.Sprint(soFar.Trace[len(soFar.Trace)-1].Stage, " ", soFar.Evidence.Missing, " ", soFar.Evidence.Region != nil, " ", soFar.Evidence.Absent)
-		for _, object := range soFar.Evidence.Objects {
-			line += map[bool]string{true: " box", false: " mask"}[object.Mask == nil]
+		evidence, masked := soFar.Evidence, []bool{}
+		for _, object := range evidence.Objects {
+			masked = append(masked, object.Mask != nil)
 		}
-		got = append(got, line)
+		got = append(got, fmt.Sprint(soFar.Trace[len(soFar.Trace)-1].Stage, evidence.Missing, evidence.Region != nil, masked, evidence.Absent))
 	}
-	same(t, "steps", got, []string{
-		"switch [ball kite] false []", "region [ball kite] true []", "boxes [ball kite] true [] box box",
-		"mask [ball kite] true [] mask box", "mask [ball kite] true [] mask mask", "boxes [ball kite] true [kite] mask mask",
+	same(t, "stage, missing, region, masks and absent", got, []string{
+		"switch[ball kite] false [] []",
+		"region[ball kite] true [] []",
+		"boxes[ball kite] true [false false] []",
+		"mask[ball kite] true [true false] []",
+		"mask[ball kite] true [true true] []",
+		"boxes[ball kite] true [true true] [kite]",
 	})
 }
 
@@ -37,6 +42,7 @@ func (b blurter) Examine(_ context.Context, _ cofft.Task, reason func(cofft.Sess
 func (blurter) Prompt() cofft.Prompt { return cofft.Prompt{Room: 100} }
 func (blurter) Text([]int) string    { return "Answer: red" }
 func (blurter) EndsTurn(int) bool    { return true }
+func (blurter) Busy() time.Duration  { return 0 }
 
 func (blurter) Sample(_ image.Rectangle, _ []int, writers []cofft.Writer) (float64, []cofft.Map, error) {
 	_, _, err := writers[0].Write([]float32{0})
