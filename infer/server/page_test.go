@@ -86,7 +86,7 @@ func startBrowser(t *testing.T) context.Context {
 }
 
 // openTab also fails the test if the page throws, or asks for anything from elsewhere.
-func openTab(t *testing.T, browser context.Context, key string) tab {
+func openTab(browser context.Context, t *testing.T, key string) tab {
 	requests := make(chan pendingAnswer, 1)
 	models := []server.Model{{Name: "tiny", Method: "direct", Generator: puppet{"tiny", requests}}, {Name: "fast", Method: "fast", Generator: puppet{"fast", requests}}}
 	site := httptest.NewServer(testkit.Must(server.New(models, server.Options{APIKey: key})))
@@ -192,7 +192,7 @@ func TestThePage(t *testing.T) {
 	browser := startBrowser(t)
 
 	t.Run("shows evidence before the answer ends, and markup as text", func(t *testing.T) {
-		page := openTab(t, browser, "")
+		page := openTab(browser, t, "")
 		page.pickPhoto("photo.png")
 		answer := page.ask(markup)
 		if question, size := answer.Messages[0].Text(), answer.Images[0].Bounds().Size(); answer.model != "fast" || question != markup || size != image.Pt(400, 200) {
@@ -224,7 +224,7 @@ func TestThePage(t *testing.T) {
 	// Chromium heeds the EXIF tag of the first two, and not of the third.
 	for _, name := range []string{"turned-6.jpg", "turned-6.png", "turned-8.webp"} {
 		t.Run("draws on what the model sees of "+name, func(t *testing.T) {
-			page := openTab(t, browser, "")
+			page := openTab(browser, t, "")
 			page.pickImage(testkit.Must(filepath.Abs("../../internal/picture/testdata/formats/" + name)))
 			answer := page.ask("Why?")
 			answer.OnStep(fast.Result{System: fast.One})
@@ -234,7 +234,7 @@ func TestThePage(t *testing.T) {
 	}
 
 	t.Run("stops an answer, and asks again by another method", func(t *testing.T) {
-		page := openTab(t, browser, "")
+		page := openTab(browser, t, "")
 		page.pickPhoto("photo.bmp")
 		answer := page.ask("Why?")
 		page.do(chromedp.Click(chromedp.CSS("#stop")))
@@ -250,7 +250,7 @@ func TestThePage(t *testing.T) {
 	})
 
 	t.Run("takes a dropped and a pasted image", func(t *testing.T) {
-		page := openTab(t, browser, "")
+		page := openTab(browser, t, "")
 		for width, event := range map[int]string{30: "DragEvent('drop', {dataTransfer: data})", 40: "ClipboardEvent('paste', {clipboardData: data})"} {
 			page.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`new OffscreenCanvas(%d, 20).getContext("2d").canvas.convertToBlob().then((blob) => {
 				const data = new DataTransfer();
@@ -262,7 +262,7 @@ func TestThePage(t *testing.T) {
 	})
 
 	t.Run("says what went wrong", func(t *testing.T) {
-		page, notes := openTab(t, browser, ""), filepath.Join(t.TempDir(), "notes.png")
+		page, notes := openTab(browser, t, ""), filepath.Join(t.TempDir(), "notes.png")
 		testkit.Check(os.WriteFile(notes, []byte("text"), 0o600))
 		page.pick(notes)
 		page.awaitText("#error", "notes.png is not an image that this browser can show.")
@@ -283,7 +283,7 @@ func TestThePage(t *testing.T) {
 	})
 
 	t.Run("asks for the key", func(t *testing.T) {
-		page := openTab(t, browser, "sesame")
+		page := openTab(browser, t, "sesame")
 		page.await("document.activeElement.id === 'key'")
 		page.do(chromedp.KeyEvent("wrong" + kb.Enter))
 		page.awaitText("#error", "The server refused that key.")

@@ -89,7 +89,7 @@ func cutFrom(img image.Image) framer {
 
 // frame is the framer whose figures share a stored photo. It outlines a mask, since it has no pixels to dim.
 func (f *figure) frame(view geom.Box, keep *mask.Mask, _ int) *figure {
-	shared := f.share(view, "")
+	shared := f.share(geom.Of(view.Pixels(f.window)), "")
 	shared.addMask(keep)
 	return shared
 }
