@@ -86,11 +86,10 @@ type attempt struct {
 	Prediction
 }
 
-var benchmarks = slices.Concat(
-	[]*Benchmark{vqav2, gqa, textVQA, scienceQA, pope, mme, seed, refCOCO, refCOCOPlus, refCOCOg, reasonSeg},
-	judgedAndCoFFT,
-	[]*Benchmark{vStar, ownDataset},
-)
+var benchmarks = []*Benchmark{
+	vqav2, gqa, textVQA, scienceQA, pope, mme, seed, refCOCO, refCOCOPlus, refCOCOg, reasonSeg,
+	mmVet, mathVista, mathVision, m3CoT, mmStar, charXiv, seekWorld, vStar, ownDataset,
+}
 
 // Names lists the benchmarks.
 func Names() []string {

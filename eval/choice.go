@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -70,4 +71,17 @@ func (r row) rightLetter(names ...string) []string {
 		return []string{letter(index)}
 	}
 	return nonBlank(strings.ToUpper(r.word(names...)))
+}
+
+// checkLetter returns an error if an item has options, and a label that is not the letter of one. It puts that in capitals.
+func (it *item) checkLetter() error {
+	if it.options == nil || it.answers == nil {
+		return nil
+	}
+	label := strings.ToUpper(it.answers[0])
+	if len(label) != 1 || int(label[0]-'A') >= len(it.options) {
+		return fmt.Errorf("its answer %q is not the letter of one of its %d options", it.answers[0], len(it.options))
+	}
+	it.answers[0] = label
+	return nil
 }

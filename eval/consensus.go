@@ -1,7 +1,5 @@
 package eval
 
-import "strconv"
-
 // enoughAnnotators is how many must give an answer for full credit.
 const enoughAnnotators = 3
 
@@ -37,15 +35,4 @@ func (r row) annotators(names ...string) (answers []string) {
 		return nil
 	}
 	return answers
-}
-
-// submitAnswers writes the list that EvalAI takes.
-func submitAnswers(dir string, attempts []attempt, answer func(Prediction) string) (string, error) {
-	return submitList(dir, attempts, func(a attempt) map[string]any {
-		entry := map[string]any{"question_id": a.id, "answer": answer(a.Prediction)}
-		if number, err := strconv.Atoi(a.id); err == nil {
-			entry["question_id"] = number
-		}
-		return entry
-	})
 }

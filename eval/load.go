@@ -155,6 +155,31 @@ func (l *loader) readFiles(files []string) error {
 	return nil
 }
 
+// beside returns the first file that matches some patterns, from the folder of a reference. It is empty if there is none.
+func (l *loader) beside(patterns ...string) string {
+	for _, folder := range l.References {
+		if info, err := os.Stat(folder); err == nil && !info.IsDir() {
+			folder = filepath.Dir(folder)
+		}
+		for _, pattern := range patterns {
+			if files := glob(filepath.Join(folder, filepath.Dir(pattern)), filepath.Base(pattern)); files != nil {
+				return files[0]
+			}
+		}
+	}
+	return ""
+}
+
+// peekAtPredictions visits the rows of each file of them, up to an error. Their faults are reported when they are read in earnest.
+func (l *loader) peekAtPredictions(visit func(row) error) {
+	for _, path := range l.predictions {
+		files, _ := filesIn(path, []string{PredictionFiles})
+		for _, file := range files {
+			_ = eachRow(l.ctx, file, visit)
+		}
+	}
+}
+
 // count returns how often it has been called with this key for the row's file, from 1.
 func (l *loader) count(r row, key string) int {
 	l.seen[[2]string{r.file, key}]++

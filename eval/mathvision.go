@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/eval/internal/mathvision"
@@ -42,17 +41,4 @@ func readMathVision(l *loader, r row) error {
 		it.prompt = askBoxed + it.stem + bracketedOptions(it.options) + "\n"
 	}
 	return l.add(r, it)
-}
-
-// checkLetter returns an error if an item has options, and a label that is not the letter of one. It puts that in capitals.
-func (it *item) checkLetter() error {
-	if it.options == nil || it.answers == nil {
-		return nil
-	}
-	label := strings.ToUpper(it.answers[0])
-	if len(label) != 1 || int(label[0]-'A') >= len(it.options) {
-		return fmt.Errorf("its answer %q is not the letter of one of its %d options", it.answers[0], len(it.options))
-	}
-	it.answers[0] = label
-	return nil
 }

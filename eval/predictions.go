@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/fovea-vlm/fovea/internal/jsonfile"
 )
 
 // replyColumns hold the model's answer in other tools' files. A row that has one keeps its label, if any, under "answer".
@@ -124,28 +121,4 @@ func (s *Set) Ideal(i int) Prediction {
 	}
 	p.ID = it.id
 	return p
-}
-
-// WriteSubmission writes what the benchmark's server or official scorer takes into a folder, and returns its name there.
-// That is empty if the benchmark has none. A question with no prediction gets an empty answer.
-func (s *Set) WriteSubmission(dir string, predictions []Prediction) (string, error) {
-	if s.submit == nil {
-		return "", nil
-	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return "", err
-	}
-	return s.submit(dir, s.match(predictions, new(Result)))
-}
-
-// submissionFile is the name of a submission that is one JSON list.
-const submissionFile = "submission.json"
-
-// submitList writes a submission with one object for each attempt.
-func submitList(dir string, attempts []attempt, entry func(attempt) map[string]any) (string, error) {
-	entries := make([]map[string]any, len(attempts))
-	for i, a := range attempts {
-		entries[i] = entry(a)
-	}
-	return submissionFile, jsonfile.Write(filepath.Join(dir, submissionFile), entries)
 }

@@ -36,6 +36,15 @@ func letterPrompt(question string, options []string) string {
 	return prompt.String() + askLetter
 }
 
+// bracketedOptions lists options as (A) text, each on a new line.
+func bracketedOptions(options []string) string {
+	var lines strings.Builder
+	for i, option := range options {
+		fmt.Fprintf(&lines, "\n(%s) %s", letter(i), option)
+	}
+	return lines.String()
+}
+
 // letter names an option by its index.
 func letter(index int) string { return string(rune('A' + index)) }
 

@@ -52,6 +52,16 @@ type Verdict struct {
 	Union        int `json:"union,omitempty"`
 }
 
+func (r *Result) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// depart notes why the figure is not the official one.
+func (r *Result) depart(format string, args ...any) {
+	r.Official = false
+	r.note(format, args...)
+}
+
 // listedIDs is how many ids of each kind a result prints.
 const listedIDs = 5
 

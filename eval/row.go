@@ -131,6 +131,16 @@ func (r row) texts(names ...string) (texts []string) {
 // label returns [row.text] as an item's answers: none if it is blank.
 func (r row) label(names ...string) []string { return nonBlank(strings.TrimSpace(r.text(names...))) }
 
+// namedGroups returns "column: value" for each value that a row has in some columns.
+func (r row) namedGroups(columns ...string) (groups []string) {
+	for _, column := range columns {
+		for _, value := range r.rows(column) {
+			groups = append(groups, column+": "+strings.ToLower(value.ident(valueColumn)))
+		}
+	}
+	return groups
+}
+
 // nonBlank returns a list of one text, or of none if it is empty.
 func nonBlank(text string) []string {
 	if text == "" {
