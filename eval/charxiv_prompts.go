@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/fovea-vlm/fovea/eval/internal/judge"
+	"github.com/fovea-vlm/fovea/eval/internal/python"
 )
 
 const (
@@ -221,7 +222,7 @@ var jsonMember = regexp.MustCompile(`"(\w+)"\s*:\s*("(?:[^"\\]|\\.)*"|[-\w.]+)`)
 func readChartGrades(reply string, suffixes ...string) (grades []judge.Grade) {
 	members := map[string]string{}
 	for _, match := range jsonMember.FindAllStringSubmatch(reply, -1) {
-		members[match[1]] = unquote(match[2])
+		members[match[1]], _ = python.Unquote(match[2])
 	}
 	for _, suffix := range suffixes {
 		score, ok := share(members["score"+suffix])

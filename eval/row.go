@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/fovea-vlm/fovea/eval/internal/python"
 )
 
 // A row is one record of a file, whatever its format. Its methods take the names that a column may have,
@@ -109,7 +111,7 @@ func (r row) rows(names ...string) []row {
 	case []any:
 		values = cell
 	case string:
-		values = pythonList(cell)
+		values = python.List(cell)
 	default:
 		values = []any{cell}
 	}
@@ -147,39 +149,4 @@ func nonBlank(text string) []string {
 		return nil
 	}
 	return []string{text}
-}
-
-const pythonValue = `'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+.\w]+`
-
-var (
-	pythonElement  = regexp.MustCompile(pythonValue)
-	pythonElements = regexp.MustCompile(`^\s*\[\s*(?:(?:` + pythonValue + `)\s*(?:,\s*(?:` + pythonValue + `)\s*)*,?\s*)?\]\s*$`)
-)
-
-// pythonList reads a flat list as Python prints it. Other text is a list of one, unless it is empty.
-func pythonList(text string) (values []any) {
-	if text != "" && !pythonElements.MatchString(text) {
-		return []any{text}
-	}
-	for _, element := range pythonElement.FindAllString(text, -1) {
-		values = append(values, unquote(element))
-	}
-	return values
-}
-
-func unquote(literal string) string {
-	quote := literal[0]
-	if quote != '\'' && quote != '"' {
-		return literal
-	}
-	var text strings.Builder
-	for rest := literal[1 : len(literal)-1]; rest != ""; {
-		character, _, tail, err := strconv.UnquoteChar(rest, quote)
-		if err != nil { // Python keeps an escape that it does not know
-			character, tail = rune(rest[0]), rest[1:]
-		}
-		text.WriteRune(character)
-		rest = tail
-	}
-	return text.String()
 }

@@ -25,14 +25,14 @@ func Strings(source string) map[string]string {
 	dict := "" // the name of the one that is open
 	for i := 2; i < len(tokens); i++ {
 		name, sign := tokens[i-2], tokens[i-1]
-		value, isString := unquote(tokens[i])
+		value, isString := Unquote(tokens[i])
 		switch {
 		case sign == "=" && tokens[i] == "{":
 			dict = name
 		case tokens[i] == "}":
 			dict = ""
 		case sign == ":" && dict != "":
-			key, _ := unquote(name)
+			key, _ := Unquote(name)
 			name, sign = dict+"["+key+"]", "="
 		}
 		if !isString || sign != "=" {
@@ -46,8 +46,8 @@ func Strings(source string) map[string]string {
 	return found
 }
 
-// unquote returns a string token's value. Any other token comes back as it is.
-func unquote(token string) (string, bool) {
+// Unquote returns a string token's value. Any other token comes back as it is.
+func Unquote(token string) (string, bool) {
 	start := strings.IndexAny(token, `"'`)
 	if start < 0 || len(token) == 1 {
 		return token, false
