@@ -255,8 +255,6 @@ func (f *cocoFile) image(c cocoImage, origin Origin) (Image, *Problem) {
 	return image, problem
 }
 
-func isPixelCount(n number) bool { return n >= 1 && n <= math.MaxInt32 && n == number(int(n)) }
-
 // describe adds a caption to its image. The caller fills in the origin of a problem.
 func (a *cocoAnnotation) describe(image *Image) *Problem {
 	if a.Caption == nil || a.Caption.trimmed() == "" {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/fovea-vlm/fovea/internal/geom"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/progress"
 	"github.com/fovea-vlm/fovea/internal/textfile"
@@ -63,16 +62,4 @@ func (in *input) measure(image *Image) *Problem {
 	}
 	image.Width, image.Height = header.Width, header.Height
 	return nil
-}
-
-// clip cuts a box to the image. Boxes may overhang the edge, and COCO itself has a few with no width or height.
-func (i *Image) clip(box geom.Box) (geom.Box, *Problem) {
-	inside := box.Intersect(geom.Sized(0, 0, float64(i.Width), float64(i.Height)))
-	switch {
-	case !(box.Width() >= 0 && box.Height() >= 0):
-		return box, i.Reject(BadBox, "a box must be four numbers, with no negative size")
-	case inside.Width() < 0 || inside.Height() < 0 || (inside.Area() == 0 && box.Area() > 0):
-		return box, i.Reject(BadBox, "a box lies outside the %dx%d image", i.Width, i.Height)
-	}
-	return inside, nil
 }

@@ -9,12 +9,13 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The types below never fail to decode, so that a wrong value spoils its own record and not the
+// But for oneOrMore, the types below never fail to decode, so that a wrong value spoils its own record and not the
 // stream around it.
 
 // id is an identifier written as a number or a string: 7, 7.0 and "7" are the same.
@@ -43,6 +44,9 @@ func (l *label) UnmarshalJSON(data []byte) error {
 	}
 	return json.Unmarshal(data, (*string)(l))
 }
+
+// trimmed returns a label without the white space around it.
+func (l label) trimmed() string { return strings.TrimSpace(string(l)) }
 
 // number is a finite number, in quotes or not. Any other value reads as NaN.
 type number float64
@@ -73,6 +77,20 @@ func (n *numbers) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// oneOrMore is a list, or a single item. An empty string is no item.
+type oneOrMore[T any] []T
+
+func (list *oneOrMore[T]) UnmarshalJSON(data []byte) error {
+	switch kind := jsontext.Value(data).Kind(); {
+	case kind == '[' || kind == 'n':
+		return json.Unmarshal(data, (*[]T)(list))
+	case string(data) == `""`:
+		return nil
+	}
+	*list = make([]T, 1)
+	return json.Unmarshal(data, &(*list)[0])
 }
 
 // skipped passes over a bulky value in one step, which is faster than leaving it undeclared.

@@ -1,10 +1,5 @@
 package source
 
-import (
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-)
-
 type llavaRecord struct {
 	ID     id                `json:"id"`
 	Image  oneOrMore[string] `json:"image"`
@@ -15,20 +10,6 @@ type llavaRecord struct {
 	} `json:"conversations"`
 }
 
-// oneOrMore is a list, or a single item. An empty string is no item.
-type oneOrMore[T any] []T
-
-func (list *oneOrMore[T]) UnmarshalJSON(data []byte) error {
-	switch kind := jsontext.Value(data).Kind(); {
-	case kind == '[' || kind == 'n':
-		return json.Unmarshal(data, (*[]T)(list))
-	case string(data) == `""`:
-		return nil
-	}
-	*list = make([]T, 1)
-	return json.Unmarshal(data, &(*list)[0])
-}
-
 // readLLaVA reads conversations from a JSON array or from JSON Lines.
 func readLLaVA(in *input, visit func(Conversation) error) error {
 	return in.records(in.Path, in.parsing(parseLLaVA, visit))
@@ -36,8 +17,8 @@ func readLLaVA(in *input, visit func(Conversation) error) error {
 
 func parseLLaVA(origin Origin, data []byte) (Conversation, *Problem) {
 	var record llavaRecord
-	if err := unmarshal(data, &record); err != nil {
-		return Conversation{}, origin.Reject(Malformed, "%s", describe(err))
+	if problem := origin.decode(data, &record); problem != nil {
+		return Conversation{}, problem
 	}
 	d := newDraft(origin, record.ID)
 	for _, name := range append(record.Image, record.Images...) {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/fovea-vlm/fovea/internal/textfile"
 )
 
 // mentioningFiles holds the images that were given as files, and the files that may mention others.
@@ -53,7 +55,7 @@ func (l *mentioningFiles) enter(ctx context.Context, folder string) error {
 
 // isListName leaves out .txt, since in a folder that is more often a licence than a list of names.
 func isListName(path string) bool {
-	return slices.Contains([]string{".json", ".jsonl", ".tsv", ".parquet"}, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz")))
+	return slices.Contains([]string{".json", ".jsonl", ".tsv", ".parquet"}, textfile.Ext(path))
 }
 
 func leadsToFolder(path string) bool {

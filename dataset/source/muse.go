@@ -45,26 +45,27 @@ func readMUSE(in *input) (images []Image, err error) {
 
 func (in *input) museImage(origin Origin, data []byte) (Image, *Problem) {
 	var r museRecord
-	switch err := unmarshal(data, &r); {
-	case err != nil:
-		return Image{}, origin.Reject(Malformed, "%s", describe(err))
+	if problem := origin.decode(data, &r); problem != nil {
+		return Image{}, problem
+	}
+	folder, name := path.Split(string(r.URL))
+	image, problem := sizedImage(origin, in.file(cmp.Or(string(r.FileName), name)), r.Width, r.Height)
+	switch {
 	case r.FileName == "" && r.URL == "":
 		return Image{}, origin.Reject(Malformed, "it needs a file_name or a coco_url")
-	case !isPixelCount(r.Width) || !isPixelCount(r.Height):
-		return Image{}, origin.Reject(Malformed, "width and height must be positive whole numbers")
+	case problem != nil:
+		return Image{}, problem
 	case len(r.Questions) == 0 || len(r.Targets) != len(r.Questions) || (len(r.Replies) > 0 && len(r.Replies) != len(r.Questions)):
 		return Image{}, origin.Reject(Malformed, "it has %d questions, %d answers and %d text_answers", len(r.Questions), len(r.Targets), len(r.Replies))
 	}
-	folder, name := path.Split(string(r.URL))
-	image := Image{Origin: origin, ImageFile: in.file(cmp.Or(string(r.FileName), name)), Width: int(r.Width), Height: int(r.Height)}
 	if folder != "" {
 		image.Folder = path.Base(folder)
 	}
 	known := map[museTarget]int{} // questions about one object share its instance
 	for i, text := range r.Questions {
-		query := Query{Origin: Origin{origin.File, fmt.Sprintf("%s, question %d", origin.Record, i+1)}, Kind: Reasons, Text: strings.TrimSpace(string(text))}
+		query := Query{Origin: Origin{origin.File, fmt.Sprintf("%s, question %d", origin.Record, i+1)}, Kind: Reasons, Text: text.trimmed()}
 		if len(r.Replies) > 0 {
-			query.Answer = strings.ReplaceAll(strings.TrimSpace(string(r.Replies[i])), "{seg}", protocol.SegToken)
+			query.Answer = strings.ReplaceAll(r.Replies[i].trimmed(), "{seg}", protocol.SegToken)
 		}
 		in.reject(addMUSEQuery(&image, query, r.Targets[i], known))
 	}
@@ -97,7 +98,7 @@ func addMUSEQuery(image *Image, query Query, targets []museTarget, known map[mus
 }
 
 func (t museTarget) instance(image *Image) (Instance, error) {
-	class := cmp.Or(strings.TrimSpace(string(t.Category)), strings.TrimSpace(string(t.Rephrased)))
+	class := cmp.Or(t.Category.trimmed(), t.Rephrased.trimmed())
 	if class == "" || t.Shape == "" {
 		return Instance{}, errors.New("it needs a segmentation and a category_name")
 	}

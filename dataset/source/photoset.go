@@ -2,11 +2,7 @@ package source
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"strings"
-
-	"github.com/fovea-vlm/fovea/internal/geom"
 )
 
 // A photoSet gathers the records of each photo, for formats that scatter them. Its zero value is ready.
@@ -76,56 +72,3 @@ func (p *gatheredPhoto) targets(keys []id) (targets []int) {
 	}
 	return targets
 }
-
-// clipSolid is [Image.clip] for a box that must have an area. A problem is with the box's own record.
-func (i *Image) clipSolid(origin Origin, box geom.Box) (geom.Box, *Problem) {
-	inside, problem := i.clip(box)
-	switch {
-	case problem != nil:
-		problem.Origin = origin
-	case inside.Area() == 0:
-		problem = origin.Reject(BadBox, "a box has no area")
-	}
-	return inside, problem
-}
-
-// sizedImage returns an image with the size that its record gives.
-func sizedImage(origin Origin, file ImageFile, width, height number) (Image, *Problem) {
-	if !isPixelCount(width) || !isPixelCount(height) {
-		return Image{}, origin.Reject(Malformed, "width and height must be positive whole numbers")
-	}
-	return Image{Origin: origin, ImageFile: file, Width: int(width), Height: int(height)}, nil
-}
-
-// sizedBox reads [x, y, width, height]. Any other list gives a box that [Image.clip] refuses.
-func sizedBox(values ...float64) geom.Box {
-	if len(values) != 4 {
-		return geom.Box{X0: math.NaN()}
-	}
-	return geom.Sized(values[0], values[1], values[2], values[3])
-}
-
-// withID adds a record's own id, if it has one, to its place in the file.
-func (o Origin) withID(key id) Origin {
-	if key != "" {
-		o.Record += " (id " + string(key) + ")"
-	}
-	return o
-}
-
-// part returns the origin of something within a record, such as one of its objects.
-func (o Origin) part(kind string, key id) Origin {
-	o.Record = strings.TrimSpace(o.Record + ", " + kind + " " + string(key))
-	return o
-}
-
-// decode unmarshals the record at this origin.
-func (o Origin) decode(data []byte, record any) *Problem {
-	if err := unmarshal(data, record); err != nil {
-		return o.Reject(Malformed, "%s", describe(err))
-	}
-	return nil
-}
-
-// trimmed returns a label without the white space around it.
-func (l label) trimmed() string { return strings.TrimSpace(string(l)) }

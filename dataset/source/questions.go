@@ -23,12 +23,12 @@ func ReadQuestions(ctx context.Context, path string) (questions []Question, prob
 			Question string `json:"question"`
 			Text     string `json:"text"`
 		}
-		err := unmarshal(data, &record)
+		problem := origin.decode(data, &record)
 		q := Question{origin, string(cmp.Or(record.ID, record.LLaVAID)), record.Image, cmp.Or(record.Question, record.Text)}
 		q.Text = imageMarker.ReplaceAllString(q.Text, "")
 		switch {
-		case err != nil:
-			problems = append(problems, *origin.Reject(Malformed, "%s", describe(err)))
+		case problem != nil:
+			problems = append(problems, *problem)
 		case q.Image == "" || strings.TrimSpace(q.Text) == "":
 			problems = append(problems, *origin.Reject(Malformed, "it needs an image and a question"))
 		default:

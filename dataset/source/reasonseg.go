@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/fovea-vlm/fovea/internal/geom"
 	"github.com/fovea-vlm/fovea/internal/mask"
 )
@@ -17,22 +15,12 @@ import (
 const maxReasonSegShapes = 1000
 
 type reasonSegRecord struct {
-	Texts    reasonSegTexts `json:"text"`
-	Sentence any            `json:"is_sentence"`
+	Texts    oneOrMore[string] `json:"text"`
+	Sentence any               `json:"is_sentence"`
 	Shapes   []struct {
 		Label  string    `json:"label"`
 		Points []numbers `json:"points"`
 	} `json:"shapes"`
-}
-
-// reasonSegTexts is a list of strings, or one.
-type reasonSegTexts []string
-
-func (t *reasonSegTexts) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		data = slices.Concat([]byte("["), data, []byte("]"))
-	}
-	return json.Unmarshal(data, (*[]string)(t))
 }
 
 var reasonSegKinds = map[string]QueryKind{"true": Reasons, "1": Reasons, "false": Refers, "0": Refers}

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"strings"
+
 	"github.com/fovea-vlm/fovea/chat"
 	"github.com/fovea-vlm/fovea/internal/geom"
 )
@@ -9,6 +11,20 @@ import (
 type Origin struct {
 	File   string
 	Record string // such as "images[3]" or "line 7"
+}
+
+// withID adds a record's own id, if it has one, to its place in the file.
+func (o Origin) withID(key id) Origin {
+	if key != "" {
+		o.Record += " (id " + string(key) + ")"
+	}
+	return o
+}
+
+// part returns the origin of something within a record, such as one of its objects.
+func (o Origin) part(kind string, key id) Origin {
+	o.Record = strings.TrimSpace(o.Record + ", " + kind + " " + string(key))
+	return o
 }
 
 // Mark is the split that a source itself gives an image. A stronger mark is a greater one.

@@ -20,6 +20,14 @@ func unmarshal(data []byte, record any) error {
 	return json.Unmarshal(data, record, json.MatchCaseInsensitiveNames(true))
 }
 
+// decode unmarshals the record at this origin.
+func (o Origin) decode(data []byte, record any) *Problem {
+	if err := unmarshal(data, record); err != nil {
+		return o.Reject(Malformed, "%s", describe(err))
+	}
+	return nil
+}
+
 // maxNesting is the depth of arrays and objects at which the JSON decoder gives up.
 const maxNesting = 10_000
 

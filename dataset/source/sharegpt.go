@@ -94,8 +94,8 @@ func readShareGPT(in *input, visit func(Conversation) error) error {
 
 func parseShareGPT(origin Origin, data []byte) (Conversation, *Problem) {
 	var record sharegptRecord
-	if err := unmarshal(data, &record); err != nil {
-		return Conversation{}, origin.Reject(Malformed, "%s", describe(err))
+	if problem := origin.decode(data, &record); problem != nil {
+		return Conversation{}, problem
 	}
 	d := newDraft(origin, record.ID)
 	if len(record.Video)+len(record.Videos)+len(record.Audios) > 0 {
