@@ -81,7 +81,7 @@ func (e *Engine) Digest() (string, error) {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%s %v %+v", e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
 	for _, a := range slices.SortedStableFunc(slices.Values(e.adapters), func(a, b loaded) int { return cmp.Compare(a.Role, b.Role) }) {
-		if err := adapter.WriteFiles(sum, a.Dir); err != nil {
+		if err := adapter.CopyContent(sum, a.Dir); err != nil {
 			return "", err
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 )
 
-// WriteFiles copies the content of an adapter's files to w, such as a hash.
-func WriteFiles(w io.Writer, dir string) error {
+// CopyContent copies the content of an adapter's files to w, such as a hash.
+func CopyContent(w io.Writer, dir string) error {
 	for _, name := range []string{configFile, manifestFile, WeightsFile, torchFile, OwnWeightsFile, LLaVAExtras} {
 		file, err := os.Open(filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {

@@ -55,3 +55,12 @@ func absolute(path string) (string, error) {
 	}
 	return filepath.Abs(path)
 }
+
+// CacheDir returns the folder that models are downloaded into.
+func CacheDir() (string, error) {
+	c, err := clientFromEnvironment()
+	if err != nil {
+		return "", err
+	}
+	return c.cacheDir, nil
+}

@@ -70,6 +70,20 @@ func Union(first Mask, rest ...Mask) Mask {
 	return all.merged().mask(canvas.Dy(), canvas.Dx())
 }
 
+// Minus returns the mask without the pixels of another of its size.
+func (m Mask) Minus(other Mask) Mask { return Union(m.inverse(), other).inverse() }
+
+func (m Mask) inverse() Mask {
+	var outside spans
+	covered := 0
+	for _, s := range m.spans() {
+		outside.add(covered, s.start)
+		covered = s.end
+	}
+	outside.add(covered, m.Height*m.Width)
+	return outside.mask(m.Height, m.Width)
+}
+
 // Overlap counts the pixels that are in both masks and in either, aligned as by [Union].
 func Overlap(a, b Mask) (shared, either int) {
 	canvas := a.canvas().Union(b.canvas())

@@ -97,17 +97,3 @@ func appendLine(byRow spans, a, b image.Point, width int) spans {
 	}
 	return byRow
 }
-
-// Minus returns the mask without the pixels of another of its size.
-func (m Mask) Minus(other Mask) Mask { return Union(m.inverse(), other).inverse() }
-
-func (m Mask) inverse() Mask {
-	var outside spans
-	covered := 0
-	for _, s := range m.spans() {
-		outside.add(covered, s.start)
-		covered = s.end
-	}
-	outside.add(covered, m.Height*m.Width)
-	return outside.mask(m.Height, m.Width)
-}

@@ -3,9 +3,11 @@ package safetensors
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -31,6 +33,15 @@ func Write(w io.Writer, entries map[string]Entry, metadata map[string]string) er
 		}
 	}
 	return nil
+}
+
+// WriteFile is [Write] to a new file.
+func WriteFile(path string, entries map[string]Entry, metadata map[string]string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Write(file, entries, metadata), file.Close())
 }
 
 // encodeHeader returns all that precedes the tensors, which will be written in the order of names.
