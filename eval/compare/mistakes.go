@@ -10,6 +10,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/cofft"
 	"github.com/fovea-vlm/fovea/eval"
+	"github.com/fovea-vlm/fovea/eval/internal/shards"
 	"github.com/fovea-vlm/fovea/infer/fast"
 )
 
@@ -59,7 +60,7 @@ func (r *Run) recall(ctx context.Context, mistakes []Mistake) error {
 	for i, m := range mistakes {
 		wanted[m.Verdict.ID] = &mistakes[i]
 	}
-	err := r.eachPrediction(ctx, func(p eval.Prediction) {
+	err := shards.Each(ctx, r.Dir, func(p eval.Prediction) {
 		if m := wanted[p.ID]; m != nil {
 			m.Prediction = p
 		}

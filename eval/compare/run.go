@@ -4,18 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/fovea-vlm/fovea/eval"
+	"github.com/fovea-vlm/fovea/eval/internal/shards"
 	"github.com/fovea-vlm/fovea/internal/jsonfile"
-	"github.com/fovea-vlm/fovea/internal/textfile"
 )
 
 // Run is the folder of a run that has been scored.
@@ -44,7 +40,7 @@ func Open(ctx context.Context, dir string) (*Run, error) {
 		places[v.ID] = i
 	}
 	r.predictions = make([]eval.Prediction, len(r.Result.Verdicts))
-	err := r.eachPrediction(ctx, func(p eval.Prediction) {
+	err := shards.Each(ctx, r.Dir, func(p eval.Prediction) {
 		if i, known := places[p.ID]; known {
 			p.Mask, p.Evidence = nil, nil
 			r.predictions[i] = p
@@ -101,32 +97,6 @@ func (r *Run) checkScoreIsCurrent() error {
 	}
 	if found != scored {
 		return fmt.Errorf("%s: %s is of %d answers, but %s hold %d; %s", r.Dir, eval.ScoreFile, scored, eval.PredictionFiles, found, rescoring)
-	}
-	return nil
-}
-
-// eachPrediction streams them, since with their evidence they can be far larger than what is kept.
-func (r *Run) eachPrediction(ctx context.Context, visit func(eval.Prediction)) error {
-	files, err := fs.Glob(os.DirFS(r.Dir), eval.PredictionFiles)
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		err := textfile.Read(ctx, filepath.Join(r.Dir, file), func(text io.Reader) error {
-			decoder := jsontext.NewDecoder(text)
-			for record := 1; ; record++ {
-				var p eval.Prediction
-				if err := json.UnmarshalDecode(decoder, &p); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-					return nil // a kill may have torn the last line
-				} else if err != nil {
-					return fmt.Errorf("record %d: %w", record, err)
-				}
-				visit(p)
-			}
-		})
-		if err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fovea-vlm/fovea/eval"
 	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/jsonfile"
 	"github.com/fovea-vlm/fovea/internal/picture"
 	"github.com/fovea-vlm/fovea/internal/problems"
 	"github.com/fovea-vlm/fovea/internal/progress"
@@ -56,7 +58,7 @@ func Open(ctx context.Context, set *eval.Set, options Options) (_ *Run, err erro
 	if r.folder, err = claim(options.Out, options.Shard, options.Shards); err != nil {
 		return nil, err
 	}
-	if err = r.findPending(); err == nil {
+	if err = r.findPending(ctx); err == nil {
 		err = r.checkImages(ctx)
 	}
 	if err != nil {
@@ -69,8 +71,8 @@ func Open(ctx context.Context, set *eval.Set, options Options) (_ *Run, err erro
 // Close gives up the claim on the shard.
 func (r *Run) Close() error { return r.folder.close() }
 
-func (r *Run) findPending() error {
-	answered, err := r.folder.answered()
+func (r *Run) findPending(ctx context.Context) error {
+	answered, err := r.folder.answered(ctx)
 	places := map[string]int{}
 	for _, q := range r.set.Questions {
 		key := "question " + q.ID
@@ -206,7 +208,7 @@ type Outcome struct {
 
 // Finish writes the submission file and the score, once every shard has answered its questions.
 func (r *Run) Finish(ctx context.Context, options eval.Options) (outcome Outcome, err error) {
-	answered, err := r.folder.answered()
+	answered, err := r.folder.answered(ctx)
 	for _, q := range r.set.Questions {
 		if !answered[q.ID] {
 			outcome.Unanswered++
@@ -231,5 +233,5 @@ func (r *Run) Finish(ctx context.Context, options eval.Options) (outcome Outcome
 		result.Notes = append(result.Notes, "the answers were generated, as LLaVA's are; the official tool ranks the options, as --likelihood does")
 	}
 	outcome.Result = &result
-	return outcome, r.folder.write(eval.ScoreFile, result)
+	return outcome, jsonfile.Write(filepath.Join(r.options.Out, eval.ScoreFile), result)
 }

@@ -1,4 +1,4 @@
-// Package jsonfile reads and writes the small JSON files of models and adapters.
+// Package jsonfile reads and writes the small JSON files of models, adapters and runs.
 package jsonfile
 
 import (
@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+
+	"github.com/google/renameio/v2"
 )
 
 // Read decodes a file, which may start with a byte order mark. Its errors name the file.
@@ -20,11 +22,11 @@ func Read(path string, into any) error {
 	return nil
 }
 
-// Write saves a value, indented.
+// Write saves a value, indented. A failure or a kill leaves the file as it was.
 func Write(path string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(data, '\n'), 0o666)
+	return renameio.WriteFile(path, append(data, '\n'), 0o666)
 }
