@@ -55,7 +55,7 @@ func claim(dir string, shard, count int) (*folder, error) {
 		f.file.Close()
 		return nil, errors.Join(fmt.Errorf("another process is answering into %s", f.file.Name()), err)
 	}
-	if err := errors.Join(f.dropTornLine(), os.RemoveAll(f.skippedPath())); err != nil {
+	if err := errors.Join(f.dropTornLine(), f.forgetSkipped(count)); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
@@ -75,8 +75,21 @@ func (f *folder) dropTornLine() error {
 	}
 }
 
+const skippedEnding = "-skipped.jsonl"
+
 func (f *folder) skippedPath() string {
-	return strings.TrimSuffix(f.file.Name(), ".jsonl") + "-skipped.jsonl"
+	return strings.TrimSuffix(f.file.Name(), ".jsonl") + skippedEnding
+}
+
+// forgetSkipped has skipped questions asked again, but for those of this sharding's other shards.
+func (f *folder) forgetSkipped(count int) error {
+	names, err := fs.Glob(os.DirFS(f.dir), "predictions*"+skippedEnding)
+	for _, name := range names {
+		if path := filepath.Join(f.dir, name); path == f.skippedPath() || !strings.HasSuffix(name, fmt.Sprint("-of-", count, skippedEnding)) {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
 }
 
 func (f *folder) close() (err error) {

@@ -101,3 +101,13 @@ func TestOnlyOneCallerHasAShard(t *testing.T) {
 	_, err := open(t, Options{})
 	testkit.Mentions(t, err, "another process is answering")
 }
+
+func TestSkippedQuestionsAreAskedAgainInAnyShards(t *testing.T) {
+	enterSet(t)
+	testkit.Check(os.Remove("1.png"))
+	_, _, err := answer(t, Options{SkipInvalid: true, Shards: 2}, nil)
+	testkit.Check(err)
+	expect(t, Options{SkipInvalid: true, Shard: 1, Shards: 2}, 50, "2", "4")
+	drawImage(1)
+	expect(t, Options{}, 100, "1", "3")
+}
