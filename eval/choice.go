@@ -9,6 +9,13 @@ import (
 // sheetColumns tell a prediction from a VLMEvalKit sheet.
 var sheetColumns = []string{"index"}
 
+// generatedColumns tell a prediction from such a sheet or from LLaVA's answer file. Neither tool ranks options.
+var generatedColumns = append([]string{"text"}, sheetColumns...)
+
+func (a attempt) wasGenerated() bool {
+	return a.GeneratedTokens > 0 || a.stored().has(generatedColumns...)
+}
+
 // gradeLetters grades multiple choice by LLaVA's parser for a benchmark.
 // VLMEvalKit's sheets go by its own matcher: its prompt does not ask for a bare letter, and its figures assume that.
 func gradeLetters(attempts []attempt, parse func(answer string) string, result *Result) []Verdict {

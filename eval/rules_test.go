@@ -79,8 +79,25 @@ func TestOnlySheetsGoByTheOptionMatcher(t *testing.T) {
 	enterSets(t)
 	set := loadSet(t, "seed", Source{Split: "image"})
 	llava, sheet := scoreFile(t, set, "a.jsonl", `{"question_id": 1, "text": "A."}`), scoreFile(t, set, "a.tsv", "index\tprediction", "1\tA.")
-	if llava.Score != 0 || !llava.Official || len(llava.Notes) != 1 || sheet.Score != 100 || sheet.Official {
+	if llava.Score != 0 || !strings.Contains(llava.Notes[0], "1 of the unparsed") || sheet.Score != 100 || !strings.Contains(sheet.Notes[0], "VLMEvalKit's sheet") {
 		t.Errorf("got %v and %v", llava, sheet)
+	}
+}
+
+func TestGeneratedAnswersAreNotOfficialWhereTheToolRanks(t *testing.T) {
+	enterSets(t)
+	for _, name := range []string{"seed", "vstar", "scienceqa"} {
+		set := loadSet(t, name, Source{})
+		for line, generated := range map[string]bool{
+			`{"id": %q, "answer": "A", "generated_tokens": 0}`: false,
+			`{"question_id": %q, "prediction": "A"}`:           false,
+			`{"id": %q, "answer": "A", "generated_tokens": 2}`: true,
+			`{"question_id": %q, "text": "A"}`:                 true,
+		} {
+			if result := scoreFile(t, set, "a.jsonl", fmt.Sprintf(line, set.Questions[0].ID)); result.Official == (generated && name != "scienceqa") {
+				t.Errorf("%s gives %v", line, result)
+			}
+		}
 	}
 }
 

@@ -11,8 +11,11 @@ import (
 	"github.com/fovea-vlm/fovea/infer"
 )
 
-// Options are what the judged benchmarks need.
+// Options are what some benchmarks need to know.
 type Options struct {
+	// Generated says that no answer was chosen by likelihood. Predictions that show this themselves do not need it.
+	Generated bool
+
 	Judge       infer.Generator
 	JudgeName   string
 	JudgeCache  string // what its replies are kept under, such as its URL and name; empty keeps none
@@ -52,6 +55,9 @@ func (s *Set) Score(ctx context.Context, predictions []Prediction, options Optio
 		if a.Error != "" {
 			result.Failed = append(result.Failed, a.id)
 		}
+	}
+	if s.Ranks && (options.Generated || slices.ContainsFunc(attempts, attempt.wasGenerated)) {
+		result.depart("the answers were generated, as LLaVA's are; the official tool ranks the options, as eval run --likelihood does")
 	}
 	parts := s.parts
 	if parts == nil {

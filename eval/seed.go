@@ -7,7 +7,7 @@ var seed = &Benchmark{
 	layouts:      [][]string{{"seed-bench.json"}, {"llava-seed-bench.jsonl"}},
 	imageFolders: []string{"SEED-Bench-image", "SEED-Bench-video-image"},
 	read:         readSEED, complete: keepMiddleFrames,
-	stores: sheetColumns, parseLetter: bareLetter,
+	stores: generatedColumns, parseLetter: bareLetter,
 	submit: func(dir string, attempts []attempt) (string, error) {
 		return submitLines(dir, attempts, func(a attempt) map[string]any { return map[string]any{"question_id": a.id, "prediction": a.Answer} })
 	},

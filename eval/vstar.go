@@ -11,6 +11,7 @@ var vStar = &Benchmark{
 	layouts:      [][]string{{"direct_attributes/*.json", "relative_position/*.json"}, {"test_questions.jsonl"}, {"sa_*.json"}},
 	imageFolders: []string{".."},
 	read:         readVStar,
+	stores:       generatedColumns,
 	grade:        func(it *item, p Prediction) Verdict { return letterVerdict(it, matchOption(p.Answer, it.options)) },
 }
 

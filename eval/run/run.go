@@ -224,13 +224,10 @@ func (r *Run) Finish(ctx context.Context, options eval.Options) (outcome Outcome
 	if outcome.Submission, err = r.set.WriteSubmission(r.options.Out, predictions); err != nil || !r.set.Labelled {
 		return outcome, err
 	}
+	options.Generated = !r.options.Ranked
 	result, err := r.set.Score(ctx, predictions, options)
 	if err != nil {
 		return outcome, err
-	}
-	if r.set.Ranks && !r.options.Ranked {
-		result.Official = false
-		result.Notes = append(result.Notes, "the answers were generated, as LLaVA's are; the official tool ranks the options, as --likelihood does")
 	}
 	outcome.Result = &result
 	return outcome, jsonfile.Write(filepath.Join(r.options.Out, eval.ScoreFile), result)

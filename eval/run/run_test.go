@@ -111,3 +111,10 @@ func TestSkippedQuestionsAreAskedAgainInAnyShards(t *testing.T) {
 	drawImage(1)
 	expect(t, Options{}, 100, "1", "3")
 }
+
+func TestOnlyRankedAnswersAreOfficialWhereTheToolRanks(t *testing.T) {
+	enterSet(t)
+	if generated, ranked := expect(t, Options{}, 100, "1", "3", "2", "4"), expect(t, Options{Ranked: true}, 100); generated.Official || !ranked.Official {
+		t.Errorf("got %v and %v", generated, ranked)
+	}
+}
