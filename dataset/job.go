@@ -23,7 +23,7 @@ type Options struct {
 	Seed     uint64
 	// Exclude lists benchmarks whose images are left out: files, folders, or sources as FORMAT=PATH.
 	Exclude []string
-	// IgnoreSplits lets images that their source marks as val or test be trained on.
+	// IgnoreSplits lets images that their source marks as val or test be trained on. No conversation has such a mark.
 	IgnoreSplits bool
 	SkipInvalid  bool      // leave out bad records, instead of failing with an [InvalidError]
 	EmbedImages  bool      // store the images in the Parquet files

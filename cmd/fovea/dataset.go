@@ -28,8 +28,10 @@ func newDatasetCommand() *cobra.Command {
 	}, build, importCommand, newScenesCommand(), newCheckCommand(), newStatsCommand(), newViewCommand(), newExportCommand())
 }
 
-// addSizeFlags gives cmd the flags of every builder, whose images get the usual number of rows by default.
-func addSizeFlags(cmd *cobra.Command, rows, encoderSize *int, usual string) {
+// addBuildFlags gives cmd the flags of every builder, whose images get the usual number of rows by default.
+func addBuildFlags(cmd *cobra.Command, options *dataset.Options, rows, encoderSize *int, usual string) {
+	options.ValShare = dataset.DefaultValShare
+	cmd.Flags().BoolVar(&options.IgnoreSplits, "ignore-splits", false, "also train on images that their source marks as val or test")
 	cmd.Flags().IntVar(rows, "rows", 0, "rows in both splits together (default about "+usual+" for each image)")
 	cmd.Flags().IntVar(encoderSize, "encoder-size", 336, "the long side at which objects are measured; 0 for source pixels")
 }
@@ -42,7 +44,6 @@ func writesDataset(cmd *cobra.Command, options *dataset.Options, write func(*cob
 	flags.StringArrayVar(&sources, "source", nil, "what to read, as `FORMAT=PATH`[,images=DIR][,with=FILE][,weight=W]; repeat for more (required)")
 	flags.StringVar(&options.Images, "images", "", "the `folder` that holds the images of sources that name none")
 	flags.StringArrayVar(&options.Exclude, "exclude", nil, "a benchmark's `file`, folder or FORMAT=PATH, whose images are left out; repeat for more")
-	flags.BoolVar(&options.IgnoreSplits, "ignore-splits", false, "also train on images that their source marks as val or test")
 	flags.StringVar(&options.Out, "out", "", "the `folder` to write; an earlier dataset there is replaced (required)")
 	flags.Float64Var(&options.ValShare, "val-share", options.ValShare, "the share of images in the val split, from 0 to 1")
 	flags.Uint64Var(&options.Seed, "seed", 0, "the seed of every random choice")

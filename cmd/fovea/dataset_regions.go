@@ -17,7 +17,7 @@ Region rows show the whole image with a question and a clue, and answer with a w
 Box rows show that window, and answer with a box for each instance in it, or with "none".`,
 		Example: "  fovea dataset build proposal --source coco=instances_train2017.json --images train2017 --out proposal-data",
 	}
-	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, "ten")
+	addBuildFlags(cmd, &options.Options, &options.Rows, &options.EncoderSize, "ten")
 	cmd.Flags().Float64Var(&options.BoxStep, "box-step", 0, "grow target boxes to a grid of this share of the crop, which small models learn from faster")
 	showsRegions(cmd, &options.Options, &options.RegionSize, func(cmd *cobra.Command) (*dataset.Dataset, error) {
 		return dataset.BuildProposal(cmd.Context(), options)
@@ -36,7 +36,7 @@ Segment rows ask for the mask of a class in the whole image. Box-mask rows show 
 for the mask of the instance at a box. With the options of "build proposal", the regions are the same.`,
 		Example: "  fovea dataset build seg --source coco=instances_train2017.json --images train2017 --out seg-data",
 	}
-	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, "four")
+	addBuildFlags(cmd, &options.Options, &options.Rows, &options.EncoderSize, "four")
 	return showsRegions(cmd, &options.Options, &options.RegionSize, func(cmd *cobra.Command) (*dataset.Dataset, error) {
 		return dataset.BuildSeg(cmd.Context(), options)
 	})
@@ -44,7 +44,6 @@ for the mask of the instance at a box. With the options of "build proposal", the
 
 // showsRegions gives cmd the options that proposal and seg data share, and has it run build.
 func showsRegions(cmd *cobra.Command, options *dataset.Options, regionSize *float64, build func(*cobra.Command) (*dataset.Dataset, error)) *cobra.Command {
-	options.ValShare = dataset.DefaultValShare
 	cmd.Flags().Float64Var(regionSize, "region-size", dataset.DefaultRegionSize, "the side of the smallest region, as a share of the image's")
 	writesDataset(cmd, options, build)
 	return cmd

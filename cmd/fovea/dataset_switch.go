@@ -38,8 +38,8 @@ fewer rows than --rows.`,
 
 // asksQuestions gives cmd the options of switch data, and has it run build.
 func asksQuestions(build func(context.Context, dataset.SwitchOptions) (*dataset.Dataset, error), cmd *cobra.Command) *cobra.Command {
-	options := dataset.SwitchOptions{Options: dataset.Options{ValShare: dataset.DefaultValShare}}
-	addSizeFlags(cmd, &options.Rows, &options.EncoderSize, "eight")
+	var options dataset.SwitchOptions
+	addBuildFlags(cmd, &options.Options, &options.Rows, &options.EncoderSize, "eight")
 	cmd.Flags().Float64Var(&options.EvidenceShare, "evidence-share", dataset.DefaultEvidenceShare, "the share of template rows that answer from a chain of evidence")
 	cmd.Flags().Float64Var(&options.IndirectShare, "indirect-share", dataset.DefaultIndirectShare, "the share of template rows that name an object by its use")
 	writesDataset(cmd, &options.Options, func(cmd *cobra.Command) (*dataset.Dataset, error) { return build(cmd.Context(), options) })
