@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/fovea-vlm/fovea/internal/geom"
+	"github.com/fovea-vlm/fovea/internal/textfile"
 )
 
 // sameBoxIoU is the overlap at which a flattened row's box is taken for a COCO instance's, however it was rounded.
@@ -50,7 +51,7 @@ func readRefCOCO(in *input) ([]Image, error) {
 	}
 	r := refReader{input: in, instances: in.With}
 	each, add := in.records, r.addFlat
-	if !strings.HasPrefix(strings.ToLower(filepath.Ext(path)), ".json") {
+	if !strings.HasPrefix(textfile.Ext(path), ".json") {
 		each, add = in.pickledRecords, r.addPickled
 		r.instances = cmp.Or(in.With, filepath.Join(filepath.Dir(path), "instances.json"))
 	}

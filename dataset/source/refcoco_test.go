@@ -1,6 +1,11 @@
 package source
 
 import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -95,6 +100,14 @@ func TestFlattenedRefCOCO(t *testing.T) {
 		},
 		{ImageFile: ImageFile{Name: "000000000009.jpg"}, Width: 90, Height: 90, Instances: []Instance{ear}, Queries: []Query{referring("cow", 0)}},
 	}, "line 5: malformed record", "line 6: bad box")
+
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, row(first, "ear", "0, 0, 5, 5"))
+	testkit.Check(cmp.Or(packer.Close(), os.WriteFile("test.json.gz", packed.Bytes(), 0o666)))
+	expectGathered(t, Spec{Format: "refcoco", Path: "test.json.gz"}, []Image{
+		{ImageFile: ImageFile{Name: "000000000001.jpg"}, Width: 90, Height: 90, Instances: []Instance{ear}, Queries: []Query{referring("ear", 0)}},
+	})
 
 	joined := refPhotos()[:1]
 	joined[0].Mark, joined[0].Queries = Unmarked, []Query{referring("cat", 1), referring("pet", 1)}
