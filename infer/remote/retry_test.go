@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/fovea-vlm/fovea/infer"
@@ -74,22 +75,24 @@ func TestARetryWaitsAsAskedAndSendsTheSameRequest(t *testing.T) {
 }
 
 func TestWaits(t *testing.T) {
-	c := &Client{firstWait: time.Second}
-	for least, header := range map[time.Duration]http.Header{
-		8 * time.Second:         {"Retry-After": {"soon"}},
-		8*time.Second - 1:       {"Retry-After": {"-5"}},
-		1500 * time.Millisecond: {"Retry-After": {"1.5"}},
-		20 * time.Millisecond:   {"Retry-After": {"1"}, "Retry-After-Ms": {"20"}},
-		98 * time.Second:        {"Retry-After": {time.Now().Add(100 * time.Second).UTC().Format(http.TimeFormat)}},
-	} {
-		response := &http.Response{Header: header}
-		if wait := c.wait(3, response); wait < least || wait > least*13/10 {
-			t.Errorf("%v gives a wait of %v", header, wait)
+	synctest.Test(t, func(t *testing.T) { // so that no time passes before the date is read
+		c := &Client{firstWait: time.Second}
+		for least, header := range map[time.Duration]http.Header{
+			8 * time.Second:         {"Retry-After": {"soon"}},
+			8*time.Second - 1:       {"Retry-After": {"-5"}},
+			1500 * time.Millisecond: {"Retry-After": {"1.5"}},
+			20 * time.Millisecond:   {"Retry-After": {"1"}, "Retry-After-Ms": {"20"}},
+			100 * time.Second:       {"Retry-After": {time.Now().Add(100 * time.Second).UTC().Format(http.TimeFormat)}},
+		} {
+			response := &http.Response{Header: header}
+			if wait := c.wait(3, response); wait < least || wait > least*13/10 {
+				t.Errorf("%v gives a wait of %v", header, wait)
+			}
 		}
-	}
-	if first := c.wait(0, nil); first == c.wait(0, nil) {
-		t.Error("waits have no jitter")
-	}
+		if first := c.wait(0, nil); first == c.wait(0, nil) {
+			t.Error("waits have no jitter")
+		}
+	})
 }
 
 func TestCancellingEndsAWait(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -35,11 +36,13 @@ var roles = map[string]func(Place){
 	},
 	"fail": func(p Place) {
 		switch p.Rank {
-		case 0:
+		case 0: // a named pipe has ranks 0 and 1 meet, however late either starts, and ends when rank 1 does
+			testkit.Must(os.ReadFile(os.Args[2]))
 			time.Sleep(afterFailure / 2)
 			fmt.Println("noticed")
 			os.Exit(1)
 		case 1:
+			testkit.Must(os.OpenFile(os.Args[2], os.O_WRONLY, 0))
 			os.Exit(3)
 		}
 		testkit.Check(syscall.Kill(os.Getpid(), syscall.SIGSTOP))
@@ -95,7 +98,9 @@ func TestLaunchPlacesRanksAndLabelsTheirOutput(t *testing.T) {
 func TestLaunchNamesTheFirstFailureAndEndsTheRest(t *testing.T) {
 	t.Parallel()
 	var output strings.Builder
-	err := Launch(t.Context(), 3, []string{"fail"}, &output, &output)
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	testkit.Check(syscall.Mkfifo(pipe, 0o600))
+	err := Launch(t.Context(), 3, []string{"fail", pipe}, &output, &output)
 	testkit.Mentions(t, err, "rank 1 failed: exit status 3; rank 2 did not end")
 	sameLines(t, output.String(), "noticed")
 }

@@ -72,8 +72,8 @@ func TestADownloadThatAdvancesOutlastsItsBreaks(t *testing.T) {
 func TestAStalledDownloadIsResumed(t *testing.T) {
 	f := newFakeHub(t, nil)
 	f.client.stallTimeout = 500 * time.Millisecond
-	f.serveWeights = func(w http.ResponseWriter, r *http.Request, attempt int) {
-		if attempt > 1 {
+	f.serveWeights = func(w http.ResponseWriter, r *http.Request, _ int) {
+		if r.Header.Get("Range") != "" { // on a slow machine, the first attempt may time out with nothing
 			serve(w, r, testWeights)
 			return
 		}
