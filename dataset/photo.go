@@ -30,20 +30,19 @@ type candidate struct {
 
 // checkEntries checks the entries' files, and gives each sound one its split.
 func (b *builder) checkEntries(ctx context.Context, bar *progress.Bar, entries []*entry) ([]candidate, error) {
-	keys := make([]digest, len(entries))
+	candidates, drawn := make([]candidate, len(entries)), make([]Split, len(entries))
 	files, err := b.checkFiles(ctx, bar, len(entries), func(i int) *checkedFile {
-		file := b.checkFile(entries[i].ImageFile)
-		keys[i] = b.splitKey(entries[i], file.digest)
-		return file
-	})
-	candidates := make([]candidate, len(files))
-	for i, file := range files {
-		c := candidate{entry: entries[i]}
+		c, file := candidate{entry: entries[i]}, b.checkFile(entries[i].ImageFile)
 		if c.photo, c.problem = newPhoto(c.entry, file); c.problem == nil {
-			c.photo.view = look(c.photo.Image, b.encoderSize)
-			c.photo.split, c.barred = b.guard.place(b.guard.kin(file, c.ids), b.splitOf(keys[i]))
+			c.photo.view, drawn[i] = look(c.photo.Image, b.encoderSize), b.splitOf(b.splitKey(c.entry, file.digest))
 		}
 		candidates[i] = c
+		return file
+	})
+	for i, file := range files { // in order, since each may bind the later ones
+		if c := &candidates[i]; c.problem == nil {
+			c.photo.split, c.barred = b.guard.place(b.guard.kin(file, c.ids), drawn[i])
+		}
 	}
 	return candidates, err
 }

@@ -9,8 +9,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/fovea-vlm/fovea/internal/progress"
 )
 
 // cocoFile holds the parts that Fovea uses of a file in COCO's form: instances, captions, LVIS or parts.
@@ -92,8 +95,7 @@ func readCOCOFile(in *input, path string) (images []Image, ids []id, err error) 
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	images, ids = f.assemble(classes)
-	return images, ids, nil
+	return f.assemble(classes)
 }
 
 func (f *cocoFile) decode(text io.Reader, quickly bool) error {
@@ -159,7 +161,7 @@ func (f *cocoFile) classes() (map[id]string, error) {
 }
 
 // assemble gives each image its annotations, and returns the sound ones.
-func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id) {
+func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id, err error) {
 	images = make([]Image, len(f.images))
 	byID := make(map[id]int, len(images))
 	spoiled := map[id]bool{}
@@ -173,12 +175,15 @@ func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id) {
 			spoiled[record.ID] = true
 		}
 	}
-	places := f.placeAnnotations(images, byID)
+	places, err := f.placeAnnotations(images, byID)
+	if err != nil {
+		return nil, nil, err
+	}
 	index, captions := 0, f.hasOnlyCaptions()
 	for n, chunk := range f.annotations {
 		for i := range chunk {
 			record, problem := &chunk[i], (*Problem)(nil)
-			switch at := places[index]; {
+			switch at := places[n][i]; {
 			case at < 0:
 				problem = Origin{}.Reject(UnknownImage, "no image has id %q", record.ImageID)
 			case captions:
@@ -204,27 +209,28 @@ func (f *cocoFile) assemble(classes map[id]string) (images []Image, ids []id) {
 			sound, ids = append(sound, images[i]), append(ids, record.ID)
 		}
 	}
-	return sound, ids
+	return sound, ids, nil
 }
 
 // placeAnnotations returns each annotation's image, or -1, and gives the images just the room that their instances need.
-func (f *cocoFile) placeAnnotations(images []Image, byID map[id]int) (places []int32) {
-	counts := make([]int, len(images))
-	for _, chunk := range f.annotations {
+func (f *cocoFile) placeAnnotations(images []Image, byID map[id]int) ([][]int32, error) {
+	places, counts := make([][]int32, len(f.annotations)), make([]atomic.Int32, len(images))
+	err := progress.ForEach(f.ctx, nil, "", f.annotations, func(n int, chunk []cocoAnnotation) {
+		places[n] = make([]int32, len(chunk))
 		for i := range chunk {
 			at, known := byID[chunk[i].ImageID]
 			if !known {
 				at = -1
 			} else if chunk[i].Box != nil {
-				counts[at]++
+				counts[at].Add(1)
 			}
-			places = append(places, int32(at))
+			places[n][i] = int32(at)
 		}
+	})
+	for i := range counts {
+		images[i].Instances = slices.Grow(images[i].Instances, int(counts[i].Load()))
 	}
-	for i, count := range counts {
-		images[i].Instances = slices.Grow(images[i].Instances, count)
-	}
-	return places
+	return places, err
 }
 
 func (f *cocoFile) origin(list string, index int, recordID id) Origin {

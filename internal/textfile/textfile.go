@@ -2,6 +2,7 @@
 package textfile
 
 import (
+	"bufio"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -38,7 +40,7 @@ func Read(ctx context.Context, path string, read func(text io.Reader) error) err
 		content, err = gzip.NewReader(file)
 	}
 	if err == nil {
-		err = read(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
+		err = read(asUTF8(content))
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -47,4 +49,13 @@ func Read(ctx context.Context, path string, read func(text io.Reader) error) err
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// asUTF8 leaves text with no byte order mark alone, since a transformer copies all of it twice, in small reads.
+func asUTF8(content io.Reader) io.Reader {
+	text := bufio.NewReader(content)
+	if start, err := text.Peek(1); err == nil && start[0] < utf8.RuneSelf {
+		return text
+	}
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 }
