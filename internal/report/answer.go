@@ -19,9 +19,9 @@ const photoName = "photo"
 func Write(w io.Writer, img image.Image, question string, details any) error {
 	switch result := reasoningOf(details).(type) {
 	case fast.Result:
-		return WriteFAST(w, img, question, result)
+		return writeFAST(w, img, question, result)
 	case cofft.Result:
-		return WriteCoFFT(w, img, question, result)
+		return writeCoFFT(w, img, question, result)
 	}
 	return noEvidence(details)
 }

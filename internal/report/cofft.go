@@ -60,8 +60,8 @@ type sample struct {
 // Attended reports whether the sample has an attention score.
 func (s sample) Attended() bool { return s.Map != nil || s.EAtt != 0 }
 
-// WriteCoFFT writes the page for CoFFT's answer to a question about an image.
-func WriteCoFFT(w io.Writer, img image.Image, question string, result cofft.Result) error {
+// writeCoFFT writes the page for CoFFT's answer to a question about an image.
+func writeCoFFT(w io.Writer, img image.Image, question string, result cofft.Result) error {
 	if err := checkImage(img); err != nil {
 		return err
 	}

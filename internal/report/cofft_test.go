@@ -48,7 +48,7 @@ func zoomingResult(text string) cofft.Result {
 
 func writtenCoFFT(img image.Image, question string, result cofft.Result) string {
 	var page strings.Builder
-	testkit.Check(WriteCoFFT(&page, img, question, result))
+	testkit.Check(writeCoFFT(&page, img, question, result))
 	return page.String()
 }
 
@@ -166,10 +166,10 @@ func TestTheLongestChainMakesASmallPage(t *testing.T) {
 }
 
 func TestCoFFTsErrors(t *testing.T) {
-	testkit.Mentions(t, WriteCoFFT(io.Discard, nil, "Why?", cofft.Result{}), "no pixels")
+	testkit.Mentions(t, writeCoFFT(io.Discard, nil, "Why?", cofft.Result{}), "no pixels")
 	reader, writer := io.Pipe()
 	testkit.Check(reader.Close())
-	if err := WriteCoFFT(writer, blank, "Why?", cofft.Result{}); !errors.Is(err, io.ErrClosedPipe) {
+	if err := writeCoFFT(writer, blank, "Why?", cofft.Result{}); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v, want the writer's error", err)
 	}
 }

@@ -148,9 +148,9 @@ func decodeImage(source eval.Image) (image.Image, error) {
 func (s *slip) saveEvidence(img image.Image, folder string) (err error) {
 	var html bytes.Buffer
 	if s.FAST != nil {
-		err = WriteFAST(&html, img, s.Question, *s.FAST)
+		err = writeFAST(&html, img, s.Question, *s.FAST)
 	} else {
-		err = WriteCoFFT(&html, img, s.Question, *s.CoFFT)
+		err = writeCoFFT(&html, img, s.Question, *s.CoFFT)
 	}
 	return errors.Join(err, os.WriteFile(filepath.Join(folder, s.file), html.Bytes(), 0o666))
 }

@@ -26,8 +26,8 @@ type fastStory struct {
 	Timeline timeline
 }
 
-// WriteFAST writes the page for FAST's answer to a question about an image.
-func WriteFAST(w io.Writer, img image.Image, question string, result fast.Result) error {
+// writeFAST writes the page for FAST's answer to a question about an image.
+func writeFAST(w io.Writer, img image.Image, question string, result fast.Result) error {
 	if err := checkImage(img); err != nil {
 		return err
 	}

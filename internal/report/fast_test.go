@@ -52,7 +52,7 @@ func slowResult(size image.Point, text string) fast.Result {
 
 func written(img image.Image, question string, result fast.Result) string {
 	var page strings.Builder
-	testkit.Check(WriteFAST(&page, img, question, result))
+	testkit.Check(writeFAST(&page, img, question, result))
 	return page.String()
 }
 
@@ -147,10 +147,10 @@ func TestALargePhotoMakesASmallPageWithSharpCrops(t *testing.T) {
 }
 
 func TestErrors(t *testing.T) {
-	testkit.Mentions(t, WriteFAST(io.Discard, nil, "Why?", fast.Result{}), "no pixels")
+	testkit.Mentions(t, writeFAST(io.Discard, nil, "Why?", fast.Result{}), "no pixels")
 	reader, writer := io.Pipe()
 	testkit.Check(reader.Close())
-	if err := WriteFAST(writer, white(image.Rect(0, 0, 5000, 1)), "Why?", fast.Result{}); !errors.Is(err, io.ErrClosedPipe) {
+	if err := writeFAST(writer, white(image.Rect(0, 0, 5000, 1)), "Why?", fast.Result{}); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v, want the writer's error", err)
 	}
 }
