@@ -42,7 +42,7 @@ func (p loadedPack) withImages(images []tensor.Tensor) model.Input {
 func (t *trainer) forward(p loadedPack, images []tensor.Tensor) tensor.Tensor {
 	v := t.variant
 	return v.Device.Compute(func() tensor.Tensor {
-		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), p.withImages(images)).Rows(p.supervised)
+		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), p.withImages(images), p.supervised)
 	})
 }
 

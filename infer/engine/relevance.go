@@ -53,7 +53,7 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 			in := model.InputOf(rendered, []model.Features{{View: views[0], Stored: seen.features}})
 			in = in.Then(in.Next(), targets[:len(targets)-1]...)
 			traced := nn.NewTraced(d, v.Decoder.CacheShape, len(in.IDs), rendered.Tiles[len(rendered.Tiles)-1].End)
-			d.WithGrad(func() { v.Logits(v.Forward(traced, in).Rows(predicting)).CrossEntropy(targets).Scale(-1).Backward() })
+			d.WithGrad(func() { v.Logits(v.Forward(traced, in, predicting)).CrossEntropy(targets).Scale(-1).Backward() })
 			row, usual = traced.Relevance(predicting), traced.Witnessed()
 		})
 	})

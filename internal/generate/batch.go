@@ -111,7 +111,7 @@ func Pass(v *model.Variant, turns []Turn) (wanted [][]Step) {
 		attention = attention.With(tree.cache.Branch(branches), len(branches))
 	}
 
-	steps := readSteps(v, v.Forward(attention, in).Rows(rows))
+	steps := readSteps(v, v.Forward(attention, in, rows))
 	wanted = make([][]Step, len(turns))
 	for i, row := range rows {
 		steps[i].token = in.IDs[row]

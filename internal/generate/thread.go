@@ -66,12 +66,12 @@ func (t *Thread) Read(prompt model.Input, chain []int) {
 	}
 	in := prompt.Then(t.next, fresh...)
 	t.run(func() {
-		hidden, predicted := t.Forward(t.cache.Append(len(in.IDs)), in), fresh
+		predicted := fresh
 		if len(prompt.IDs) == 0 { // the first was predicted by the pass before
 			t.logProb, predicted = t.logProb+float64(t.ahead[fresh[0]]), fresh[1:]
 		}
 		const rowsAtOnce = 128
-		row := len(in.IDs) - 1 - len(predicted)
+		hidden, row := t.Forward(t.cache.Append(len(in.IDs)), in, Span(len(in.IDs)-1-len(predicted), 1+len(predicted))), 0
 		for targets := range slices.Chunk(predicted, rowsAtOnce) {
 			t.Device.Scope(func() { t.logProb -= t.Logits(hidden.Narrow(0, row, len(targets))).CrossEntropy(targets).Item() })
 			row += len(targets)
@@ -139,11 +139,11 @@ func (t *Thread) branch(in model.Input, branches, wanted []int) (logProbs [][]fl
 	t.run(func() {
 		if len(wanted) == 0 {
 			in.Layers = t.depth
+			t.Forward(t.cache.Branch(branches), in, []int{0})
+			return
 		}
-		if hidden := t.Forward(t.cache.Branch(branches), in); len(wanted) > 0 {
-			all := t.Logits(hidden.Rows(wanted)).LogSoftmax().Floats()
-			logProbs = slices.Collect(slices.Chunk(all, len(all)/len(wanted)))
-		}
+		all := t.Logits(t.Forward(t.cache.Branch(branches), in, wanted)).LogSoftmax().Floats()
+		logProbs = slices.Collect(slices.Chunk(all, len(all)/len(wanted)))
 	})
 	return logProbs
 }

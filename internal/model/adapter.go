@@ -222,16 +222,22 @@ func (v *Variant) Attach(tensors map[string]tensor.Tensor) {
 	}
 }
 
-// LoadAdapter puts a variant's adapter on the device, for inference. It runs on the device.
+// LoadAdapter puts a variant's adapter on the device, for inference. It runs on the device, after [Model.Load].
 func (v *Variant) LoadAdapter() {
-	tensors := map[string]tensor.Tensor{}
-	for name, stored := range v.adapter.Weights {
-		if InMaskHead(name) {
-			tensors[name] = v.Device.Load(stored, tensor.Float32)
-		} else {
-			tensors[name] = v.Device.Load(stored, v.DType)
+	v.Device.Keeping(func() (kept []tensor.Tensor) {
+		tensors := map[string]tensor.Tensor{}
+		for name, stored := range v.adapter.Weights {
+			dtype := v.DType
+			if InMaskHead(name) {
+				dtype = tensor.Float32
+			}
+			if tensors[name] = v.Device.Load(stored, dtype); !adapter.IsLoRA(name) {
+				kept = append(kept, tensors[name])
+			}
 		}
-	}
-	v.Attach(tensors)
+		v.Attach(tensors)
+		v.weights.Freeze(v.Changes)
+		return append(kept, v.Changes.LowRank()...)
+	})
 	v.adapter.Weights = nil
 }

@@ -19,7 +19,7 @@ type Pass struct {
 // hidden states of the chosen rows, and returns the loss's gradient there. It runs on the device, and frees nothing.
 func (v *Variant) Backpropagate(attention nn.Attention, in Input, rows []int, pass Pass, head func(hidden tensor.Tensor) (grad tensor.Tensor)) {
 	d, decoder := v.Device, v.Decoder
-	layer := decoder.layerAt(v.Changes, attention, decoder.rotary.At(d, in.Positions, v.DType))
+	layer := decoder.layerAt(v.Changes, attention, decoder.rotary.At(d, in.Positions, v.DType), decoder.Layers-1, rows)
 	run := func(i int, x tensor.Tensor) tensor.Tensor {
 		if v.Changes.Dropout > 0 {
 			d.Seed(rand.NewPCG(pass.Seed, uint64(i)).Uint64())
@@ -50,7 +50,7 @@ func (v *Variant) Backpropagate(attention nn.Attention, in Input, rows []int, pa
 	grad := back(pass.Recomputed, func(x tensor.Tensor) (tensor.Tensor, tensor.Tensor) {
 		hidden := d.Compute(func() tensor.Tensor {
 			x = tensor.Chain(x, decoder.Layers-pass.Recomputed, func(i int, x tensor.Tensor) tensor.Tensor { return run(pass.Recomputed+i, x) })
-			return decoder.norm.Forward(x).Rows(rows)
+			return decoder.norm.Forward(x)
 		})
 		return hidden, head(hidden)
 	})

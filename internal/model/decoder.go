@@ -27,9 +27,9 @@ type Decoder struct {
 }
 
 type decoderLayer struct {
-	attentionNorm, mlpNorm    *nn.Norm
-	query, key, value, output *nn.Linear
-	gate, up, down            *nn.Linear
+	attentionNorm, mlpNorm *nn.Norm
+	qkv, gateAndUp         *nn.Stack
+	output, down           *nn.Linear
 }
 
 // newDecoder binds the body's weights under w, and the head's under root.
@@ -46,14 +46,15 @@ func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
 		attention.Skip("rotary_emb")
 		d.layers = append(d.layers, decoderLayer{
 			attentionNorm: layer.RMSNorm("input_layernorm", c.Width, c.NormEps),
-			query:         attention.Linear("q_proj", c.Width, c.Heads*c.HeadSize, c.QKVBias),
-			key:           attention.Linear("k_proj", c.Width, c.KVHeads*c.HeadSize, c.QKVBias),
-			value:         attention.Linear("v_proj", c.Width, c.KVHeads*c.HeadSize, c.QKVBias),
-			output:        attention.Linear("o_proj", c.Heads*c.HeadSize, c.Width, c.OutputBias),
-			mlpNorm:       layer.RMSNorm("post_attention_layernorm", c.Width, c.NormEps),
-			gate:          mlp.Linear("gate_proj", c.Width, c.MLPWidth, c.MLPBias),
-			up:            mlp.Linear("up_proj", c.Width, c.MLPWidth, c.MLPBias),
-			down:          mlp.Linear("down_proj", c.MLPWidth, c.Width, c.MLPBias),
+			qkv: w.Stack(
+				attention.Linear("q_proj", c.Width, c.Heads*c.HeadSize, c.QKVBias),
+				attention.Linear("k_proj", c.Width, c.KVHeads*c.HeadSize, c.QKVBias),
+				attention.Linear("v_proj", c.Width, c.KVHeads*c.HeadSize, c.QKVBias),
+			),
+			output:    attention.Linear("o_proj", c.Heads*c.HeadSize, c.Width, c.OutputBias),
+			mlpNorm:   layer.RMSNorm("post_attention_layernorm", c.Width, c.NormEps),
+			gateAndUp: w.Stack(mlp.Linear("gate_proj", c.Width, c.MLPWidth, c.MLPBias), mlp.Linear("up_proj", c.Width, c.MLPWidth, c.MLPBias)),
+			down:      mlp.Linear("down_proj", c.MLPWidth, c.Width, c.MLPBias),
 		})
 	}
 	if c.TiedHead && !root.Has("lm_head.weight") {
@@ -64,25 +65,25 @@ func newDecoder(c DecoderConfig, root, w nn.Weights) *Decoder {
 	return d
 }
 
-// Forward turns embeddings [tokens, width] into hidden states of the same shape, through the first layers.
-func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.Tensor, positions []nn.Position, layers int) tensor.Tensor {
-	return d.norm.Forward(tensor.Chain(x, layers, d.layerAt(adapter, attention, d.rotary.At(x.Device(), positions, x.DType()))))
+// Forward takes embeddings [tokens, width] through the first layers, and returns the hidden states of some rows.
+func (d *Decoder) Forward(adapter nn.Adapter, attention nn.Attention, x tensor.Tensor, positions []nn.Position, layers int, rows []int) tensor.Tensor {
+	return d.norm.Forward(tensor.Chain(x, layers, d.layerAt(adapter, attention, d.rotary.At(x.Device(), positions, x.DType()), layers-1, rows)))
 }
 
-// layerAt returns the step that takes some tokens through the ith layer.
-func (d *Decoder) layerAt(adapter nn.Adapter, attention nn.Attention, rotation nn.Rotation) func(i int, x tensor.Tensor) tensor.Tensor {
+// layerAt returns the step that takes some tokens through the ith layer. Once the last has attended, only the rows go on.
+func (d *Decoder) layerAt(adapter nn.Adapter, attention nn.Attention, rotation nn.Rotation, last int, rows []int) func(i int, x tensor.Tensor) tensor.Tensor {
 	return func(i int, x tensor.Tensor) tensor.Tensor {
 		layer, tokens := &d.layers[i], x.Size(0)
+		byHead := func(x tensor.Tensor) tensor.Tensor { return x.Reshape(tokens, -1, d.HeadSize) }
 
-		h := layer.attentionNorm.Forward(x)
-		q := layer.query.Forward(adapter, h).Reshape(tokens, d.Heads, d.HeadSize)
-		k := layer.key.Forward(adapter, h).Reshape(tokens, d.KVHeads, d.HeadSize)
-		v := layer.value.Forward(adapter, h).Reshape(tokens, d.KVHeads, d.HeadSize)
-		mixed := attention.Attend(i, rotation.Apply(q), rotation.Apply(k), v).Reshape(tokens, -1)
+		qkv := layer.qkv.Forward(adapter, layer.attentionNorm.Forward(x))
+		mixed := attention.Attend(i, rotation.Apply(byHead(qkv[0])), rotation.Apply(byHead(qkv[1])), byHead(qkv[2])).Reshape(tokens, -1)
+		if i == last {
+			x, mixed = x.Rows(rows), mixed.Rows(rows)
+		}
 		x = layer.output.Forward(adapter, mixed).AddInPlace(x)
 
-		h = layer.mlpNorm.Forward(x)
-		gated := layer.gate.Forward(adapter, h).SiLU().Mul(layer.up.Forward(adapter, h))
-		return layer.down.Forward(adapter, gated).AddInPlace(x)
+		gateAndUp := layer.gateAndUp.Forward(adapter, layer.mlpNorm.Forward(x))
+		return layer.down.Forward(adapter, gateAndUp[0].SiLU().Mul(gateAndUp[1])).AddInPlace(x)
 	}
 }

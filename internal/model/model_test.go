@@ -41,7 +41,7 @@ func ask(v *Variant, img image.Image, last int) (rendered prompt.Prompt, logits 
 	testkit.Must(v.Device.Infer(func() {
 		in, cache := InputOf(rendered, []Features{{Tensor: encoder.Encode(encoder.Pixels(img)), View: views[0]}}), v.NewKVCache()
 		defer cache.Free()
-		logits = v.Logits(v.Forward(cache.Append(len(in.IDs)), in).Narrow(0, -last, last)).Floats()
+		logits = v.Logits(v.Forward(cache.Append(len(in.IDs)), in, slices.Collect(prompt.Indices([]prompt.Span{{Start: len(in.IDs) - last, End: len(in.IDs)}})))).Floats()
 	}))
 	return rendered, logits
 }

@@ -117,9 +117,9 @@ func (in Input) CutAfterFirstImage(token int) (head, tail Input) {
 // Next returns the position after the input.
 func (in Input) Next() int { return slices.Max(in.Positions[len(in.Positions)-1][:]) + 1 }
 
-// Forward returns the decoder's final hidden states, [tokens, width].
-func (v *Variant) Forward(attention nn.Attention, in Input) tensor.Tensor {
-	return v.Decoder.Forward(v.Changes, attention, v.embed(in), in.Positions, cmp.Or(in.Layers, v.Decoder.Layers))
+// Forward returns the decoder's final hidden states of some tokens, [rows, width].
+func (v *Variant) Forward(attention nn.Attention, in Input, rows []int) tensor.Tensor {
+	return v.Decoder.Forward(v.Changes, attention, v.embed(in), in.Positions, cmp.Or(in.Layers, v.Decoder.Layers), rows)
 }
 
 func (v *Variant) embed(in Input) tensor.Tensor {

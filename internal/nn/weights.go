@@ -27,6 +27,7 @@ type binding struct {
 	problems []error
 	params   []*Param
 	linears  []*Linear
+	stacks   []*Stack
 }
 
 // Param is a tensor of a layer. It exists once its Weights are loaded or attached.
@@ -182,11 +183,22 @@ func (w Weights) Load(d *tensor.Device, dtype tensor.DType, copied func(tensor.S
 		param.Tensor = d.Load(param.stored, param.keptAs(dtype))
 		copied(param.stored)
 	}
-	matrices := make([]*tensor.Matrix, len(w.linears))
-	for i, linear := range w.linears {
-		matrices[i] = &linear.Frozen
+	var matrices []*tensor.Matrix
+	joined := map[*Linear]bool{}
+	for _, s := range w.stacks {
+		if s.layers[0].Frozen.Use != tensor.Training {
+			matrices = append(matrices, s.join())
+			for _, l := range s.layers {
+				joined[l] = true
+			}
+		}
 	}
-	d.LoadMatrices(matrices, dtype, func(m *tensor.Matrix) { copied(m.Weight) })
+	for _, l := range w.linears {
+		if !joined[l] {
+			matrices = append(matrices, &l.Frozen)
+		}
+	}
+	d.LoadMatrices(matrices, dtype, copied)
 }
 
 // Attach takes the place of Load for layers that are trained: it gives them tensors that are already on a device.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -191,6 +192,21 @@ func (d *Device) Compute(body func() Tensor) Tensor {
 	var kept libtch.Ctensor
 	d.Scope(func() { kept = libtch.AtShallowClone(body().handle) })
 	return d.adopt(kept)
+}
+
+// Keeping frees every tensor that body makes, except those that it returns. Absent ones among those are ignored.
+func (d *Device) Keeping(body func() []Tensor) {
+	start, kept := len(d.tensors), map[libtch.Ctensor]bool{}
+	for _, t := range body() {
+		kept[t.handle] = true
+	}
+	made := slices.DeleteFunc(d.tensors[start:], func(handle libtch.Ctensor) bool {
+		if !kept[handle] {
+			libtch.AtFree(handle)
+		}
+		return !kept[handle]
+	})
+	d.tensors = d.tensors[:start+len(made)]
 }
 
 // Chain passes x through count steps, such as layers. Only a step's result outlives it, until the next step ends.

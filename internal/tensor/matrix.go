@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"runtime"
+	"slices"
 
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sync/errgroup"
@@ -31,7 +32,8 @@ const (
 
 // Matrix is the frozen weight and bias of a linear layer.
 type Matrix struct {
-	Weight, Bias Stored // the bias may be empty
+	Weight, Bias Stored    // the bias may be empty
+	Parts        []*Matrix // in place of those: matrices whose rows are stacked
 	Use          Use
 
 	layout       layout
@@ -63,8 +65,8 @@ func (m *Matrix) Apply(x Tensor) Tensor {
 }
 
 // LoadMatrices puts matrices on the device, ready for inputs of the given type.
-// It calls loaded once it no longer needs a matrix's stored bytes.
-func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(*Matrix)) {
+// It calls loaded once it no longer needs a weight's stored bytes.
+func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(Stored)) {
 	var packers errgroup.Group // packing is slow, and uses one thread
 	packers.SetLimit(d.threads)
 	defer func() {
@@ -78,27 +80,48 @@ func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(*Matr
 	}()
 	for _, m := range matrices {
 		m.layout, m.packed = d.chooseLayout(m, dtype), nil
-		if m.Bias.Data != nil {
-			m.bias = d.Load(m.Bias, dtype)
+		if m.parts()[0].Bias.Data != nil {
+			m.bias = m.gather(d, func(part *Matrix) Tensor { return d.Load(part.Bias, dtype) })
 		}
 		if m.layout == plain {
-			m.weight = d.Load(m.Weight, dtype)
-			loaded(m)
+			m.weight = m.load(d, dtype, loaded)
 			continue
 		}
-		packers.Go(func() error {
-			defer loaded(m)
-			return Catch(func() { m.pack(dtype) })
-		})
+		packers.Go(func() error { return Catch(func() { m.pack(dtype, loaded) }) })
 	}
+}
+
+func (m *Matrix) parts() []*Matrix {
+	if m.Parts == nil {
+		return []*Matrix{m}
+	}
+	return m.Parts
+}
+
+func (m *Matrix) gather(d *Device, of func(part *Matrix) Tensor) Tensor {
+	return d.Compute(func() Tensor {
+		var rows []Tensor
+		for _, part := range m.parts() {
+			rows = append(rows, of(part))
+		}
+		return Cat(0, rows...)
+	})
+}
+
+func (m *Matrix) load(d *Device, dtype DType, loaded func(Stored)) Tensor {
+	return m.gather(d, func(part *Matrix) Tensor {
+		defer loaded(part.Weight)
+		return d.Load(part.Weight, dtype)
+	})
 }
 
 func (d *Device) chooseLayout(m *Matrix, dtype DType) layout {
 	decodesFloat32 := m.Use == Decoding && dtype == Float32
+	wide := slices.ContainsFunc(m.parts(), func(part *Matrix) bool { return part.Weight.DType != "BF16" && part.Weight.DType != "F16" })
 	switch {
 	case !d.IsCPU() || m.Use == Training:
 		return plain
-	case decodesFloat32 && (m.Weight.DType == "BF16" || m.Weight.DType == "F16") && cpu.X86.HasAVX2 && halfPack.exists():
+	case decodesFloat32 && !wide && cpu.X86.HasAVX2 && halfPack.exists():
 		return half
 	case (decodesFloat32 || dtype == BFloat16 && cpu.X86.HasAVX512BF16) && blockPack.exists():
 		return blocked
@@ -108,14 +131,14 @@ func (d *Device) chooseLayout(m *Matrix, dtype DType) layout {
 }
 
 // pack runs beside the device's thread, so it keeps its temporary tensors on a device of its own.
-func (m *Matrix) pack(dtype DType) {
+func (m *Matrix) pack(dtype DType, loaded func(Stored)) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	scratch := &Device{index: host, slot: new(libtch.Ctensor)}
 	scratch.Scope(func() {
 		const largestHalf = 65504
 		var err error
-		weight := scratch.Load(m.Weight, dtype)
+		weight := m.load(scratch, dtype, loaded)
 		if m.layout == half && weight.unary(libtch.AtgAbs).unary(libtch.AtgMax).Item() <= largestHalf {
 			m.packed, err = halfPack.call(weight, m.bias)
 		} else {

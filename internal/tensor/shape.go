@@ -16,6 +16,9 @@ func (t Tensor) Reshape(shape ...int) Tensor {
 	return t.device.result()
 }
 
+// Contiguous lays the elements out in order, unless they are already.
+func (t Tensor) Contiguous() Tensor { return t.unary(libtch.AtgContiguous) }
+
 // Expand repeats dimensions of size 1 without copying. A size of -1 stays as it is.
 func (t Tensor) Expand(shape ...int) Tensor {
 	libtch.AtgExpand(t.device.slot, t.handle, int64s(shape), len(shape), 0)

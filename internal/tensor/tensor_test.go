@@ -97,7 +97,7 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 				weight := d.FromFloats(randomValues(out*in), out, in).Scale(c.gain).To(c.stored)
 				bias := d.FromFloats(randomValues(out), out).To(c.stored)
 				m, released := &Matrix{Weight: weight.Store(), Bias: bias.Store(), Use: use}, 0
-				d.LoadMatrices([]*Matrix{m}, c.dtype, func(*Matrix) { released++ })
+				d.LoadMatrices([]*Matrix{m}, c.dtype, func(Stored) { released++ })
 				for _, rows := range []int{1, 19} {
 					x := d.FromFloats(randomValues(rows*in), rows, in).To(c.dtype)
 					want := x.To(Float64).Linear(weight.To(Float64), bias.To(Float64))
