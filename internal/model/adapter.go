@@ -236,8 +236,7 @@ func (v *Variant) LoadAdapter() {
 			}
 		}
 		v.Attach(tensors)
-		v.weights.Freeze(v.Changes)
-		return append(kept, v.Changes.LowRank()...)
+		return append(kept, v.weights.Freeze(&v.Changes)...)
 	})
 	v.adapter.Weights = nil
 }

@@ -100,6 +100,7 @@ func (c *KVCache) Branch(branches []int) Attention {
 	last := branches[len(branches)-1]
 	switch unbranched := !slices.ContainsFunc(c.branches, func(b int) bool { return b != Trunk && b != last }); {
 	case unbranched && len(branches) == 1:
+		p.folded = true
 	case unbranched && p.start == 0:
 		p.mask = tensor.Causal
 	default: // libtorch's causal mask would line the first query up with the first key
@@ -130,12 +131,19 @@ func (p pass) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
 	if !p.folded {
 		return tokensFirst(tensor.Attend(headsFirst(q), k, v, p.mask))
 	}
-	return tensor.Attend(p.fold(q), k, v, p.mask).Reshape(p.KVHeads, tokens, -1).Transpose(0, 1).Reshape(tokens, p.Heads, -1)
+	mixed := tensor.Attend(p.fold(q), k, v, p.mask)
+	if tokens > 1 {
+		mixed = mixed.Reshape(p.KVHeads, tokens, -1).Transpose(0, 1)
+	}
+	return mixed.Reshape(tokens, p.Heads, -1)
 }
 
 // fold makes more queries of the heads that share a key head, so that the keys are neither repeated nor read twice.
 func (c *KVCache) fold(q tensor.Tensor) tensor.Tensor {
-	return q.Reshape(q.Size(0), c.KVHeads, -1).Transpose(0, 1).Reshape(1, c.KVHeads, -1, c.HeadSize)
+	if tokens := q.Size(0); tokens > 1 {
+		q = q.Reshape(tokens, c.KVHeads, -1).Transpose(0, 1)
+	}
+	return q.Reshape(1, c.KVHeads, -1, c.HeadSize)
 }
 
 // foldedMask is for the folded queries of some tokens.

@@ -20,6 +20,8 @@ type Adapter struct {
 	Patches map[*Linear]Patch
 	Params  map[*Param]tensor.Tensor // in place of the frozen ones
 	Dropout float64                  // on LoRA's input; leave it 0 outside training
+
+	downs map[*Stack]joinedDowns // of a frozen adapter
 }
 
 func (a Adapter) valueOf(p *Param) tensor.Tensor { return cmp.Or(a.Params[p], p.Tensor) }
@@ -29,6 +31,8 @@ type Patch struct {
 	Down, Up     tensor.Tensor // LoRA's A [rank, in] and B [out, rank]
 	Scale        float64
 	Weight, Bias tensor.Tensor // in place of the frozen ones
+
+	turned tensor.Tensor // in a frozen adapter, Bᵀ in B's place, by which a few rows are multiplied twice as fast
 }
 
 // Linear binds a layer from in to out features.
@@ -64,19 +68,28 @@ func (l *Linear) Apply(x tensor.Tensor) tensor.Tensor { return l.Forward(Adapter
 // Forward maps [rows, in] to [rows, out]. An adapter in training keeps float32 master weights,
 // which are rounded to x's type here.
 func (l *Linear) Forward(adapter Adapter, x tensor.Tensor) tensor.Tensor {
+	return l.finish(adapter, x, tensor.Tensor{}, tensor.Tensor{})
+}
+
+// finish is Forward given the frozen layer's output y and x·Aᵀ, either of which may be absent.
+func (l *Linear) finish(adapter Adapter, x, y, low tensor.Tensor) tensor.Tensor {
 	patch, patched := adapter.Patches[l]
 	if !patched {
 		patch = l.trained
 	}
-	var y tensor.Tensor
 	if patch.Weight.Exists() {
 		y = x.Linear(patch.Weight.Like(x), patch.Bias.Like(x))
-	} else {
+	} else if !y.Exists() {
 		y = l.Frozen.Apply(x)
 	}
 	if !patch.Down.Exists() {
 		return y
 	}
-	low := x.Dropout(adapter.Dropout).Linear(patch.Down.Like(x), tensor.Tensor{})
-	return y.AddProductInPlace(low, patch.Up.Like(x).Transpose(0, 1), patch.Scale)
+	if !low.Exists() {
+		low = x.Dropout(adapter.Dropout).Linear(patch.Down.Like(x), tensor.Tensor{})
+	}
+	if !patch.turned.Exists() {
+		patch.turned = patch.Up.Like(x).Transpose(0, 1)
+	}
+	return y.AddProductInPlace(low, patch.turned, patch.Scale)
 }

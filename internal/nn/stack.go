@@ -1,17 +1,13 @@
 package nn
 
-import (
-	"cmp"
-
-	"github.com/fovea-vlm/fovea/internal/tensor"
-)
+import "github.com/fovea-vlm/fovea/internal/tensor"
 
 // A Stack is linear layers that take the same input. Unless they are trained, they run as one,
 // since a decoding step costs as much in calls as in reading weights.
 type Stack struct {
 	layers []*Linear
 	sizes  []int
-	joined *Linear // nil while they run apart
+	joined *tensor.Matrix // nil while they run apart
 }
 
 // Stack groups layers that have been bound.
@@ -26,69 +22,62 @@ func (w Weights) Stack(layers ...*Linear) *Stack {
 
 // Forward returns each layer's output.
 func (s *Stack) Forward(adapter Adapter, x tensor.Tensor) []tensor.Tensor {
-	outputs := make([]tensor.Tensor, len(s.layers))
+	outputs, lows := make([]tensor.Tensor, len(s.layers)), make([]tensor.Tensor, len(s.layers))
 	if s.joined != nil {
-		outputs = s.joined.Forward(adapter, x).Split(1, s.sizes)
+		outputs = s.joined.Apply(x).Split(1, s.sizes)
+	}
+	if downs, joined := adapter.downs[s]; joined {
+		lows = x.MatMul(downs.Tensor).Split(1, downs.ranks)
 	}
 	for i, l := range s.layers {
-		if s.joined == nil || adapter.Patches[l].Weight.Exists() {
-			outputs[i] = l.Forward(adapter, x)
-		}
+		outputs[i] = l.finish(adapter, x, outputs[i], lows[i])
 	}
 	return outputs
 }
 
 // join returns the frozen matrix that stands for the layers'.
 func (s *Stack) join() *tensor.Matrix {
-	s.joined = &Linear{Frozen: tensor.Matrix{Use: s.layers[0].Frozen.Use}}
+	s.joined = &tensor.Matrix{Use: s.layers[0].Frozen.Use}
 	for _, l := range s.layers {
-		s.joined.Frozen.Parts = append(s.joined.Frozen.Parts, &l.Frozen)
+		s.joined.Parts = append(s.joined.Parts, &l.Frozen)
 	}
-	return &s.joined.Frozen
+	return s.joined
 }
 
-// joinPatches returns one low-rank update for the layers': their first factors stacked, and their second ones along a diagonal.
-func (s *Stack) joinPatches(adapter Adapter) (joined Patch) {
-	var downs, ups []tensor.Tensor
-	first, width := 0, 0
-	for _, size := range s.sizes {
-		width += size
-	}
-	for _, l := range s.layers {
-		if patch := adapter.Patches[l]; patch.Down.Exists() && !patch.Weight.Exists() {
-			joined.Scale = cmp.Or(joined.Scale, patch.Scale, 1) // so that equal scales round nothing
-			up := patch.Up.Device().Zeros(patch.Up.DType(), width, patch.Up.Size(1))
-			up.Narrow(0, first, l.Out).CopyFrom(patch.Up.Scale(patch.Scale / joined.Scale))
-			downs, ups = append(downs, patch.Down), append(ups, up)
-			delete(adapter.Patches, l)
-		}
-		first += l.Out
-	}
-	if downs != nil {
-		joined.Down, joined.Up = tensor.Cat(0, downs...), tensor.Cat(1, ups...)
-	}
-	return joined
+// joinedDowns is the transposed first factors of the updates to all of a stack's layers, side by side.
+type joinedDowns struct {
+	tensor.Tensor
+	ranks []int
 }
 
-// Freeze lays an adapter's low-rank updates out for inference. The weights must have been loaded.
-func (w Weights) Freeze(adapter Adapter) {
+// Freeze lays an adapter's low-rank updates out for inference, and returns the tensors that they then need.
+func (w Weights) Freeze(adapter *Adapter) (needed []tensor.Tensor) {
+	adapter.downs = map[*Stack]joinedDowns{}
 	for _, s := range w.stacks {
-		if s.joined != nil {
-			adapter.Patches[s.joined] = s.joinPatches(adapter)
+		var downs []tensor.Tensor
+		var ranks []int
+		for _, l := range s.layers {
+			if down := adapter.Patches[l].Down; down.Exists() {
+				downs, ranks = append(downs, down), append(ranks, down.Size(0))
+			}
+		}
+		if len(downs) < len(s.layers) {
+			continue
+		}
+		joined := tensor.Cat(0, downs...)
+		adapter.downs[s] = joinedDowns{joined.Transpose(0, 1), ranks}
+		needed = append(needed, adapter.downs[s].Tensor)
+		for i, down := range joined.Split(0, ranks) {
+			patch := adapter.Patches[s.layers[i]]
+			patch.Down = down
+			adapter.Patches[s.layers[i]] = patch
 		}
 	}
 	for l, patch := range adapter.Patches {
-		if patch.Down.Exists() { // a few rows times B is several times faster if B lies by columns
-			patch.Up = patch.Up.Transpose(0, 1).Contiguous().Transpose(0, 1)
-			adapter.Patches[l] = patch
+		if patch.Down.Exists() {
+			patch.Up, patch.turned = tensor.Tensor{}, patch.Up.Transpose(0, 1).Contiguous()
+			adapter.Patches[l], needed = patch, append(needed, patch.Down, patch.turned)
 		}
 	}
-}
-
-// LowRank lists the factors of the adapter's updates.
-func (a Adapter) LowRank() (all []tensor.Tensor) {
-	for _, patch := range a.Patches {
-		all = append(all, patch.Down, patch.Up)
-	}
-	return all
+	return needed
 }

@@ -10,6 +10,7 @@ package tensor
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -34,6 +35,7 @@ type Device struct {
 	jobs     chan func()
 	tensors  []libtch.Ctensor // live, oldest first
 	values   []libtch.Civalue // live objects that are not tensors
+	numbers  map[float64]libtch.Ctensor
 	retained atomic.Int64
 	slot     *libtch.Ctensor // where gotch writes a result
 }
@@ -53,7 +55,7 @@ func Open(name string) (*Device, error) {
 }
 
 func start(index int) *Device {
-	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor)}
+	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor), numbers: map[float64]libtch.Ctensor{}}
 	go func() {
 		runtime.LockOSThread()
 		for job := range d.jobs {
@@ -98,7 +100,10 @@ func parseDevice(name string, gpus int) (int, error) {
 
 // Close frees the device's tensors and ends its thread.
 func (d *Device) Close() {
-	d.jobs <- func() { d.release(mark{}) }
+	d.jobs <- func() {
+		d.tensors = slices.AppendSeq(d.tensors, maps.Values(d.numbers))
+		d.release(mark{})
+	}
 	d.jobs <- func() {} // taken only once the release is over
 	close(d.jobs)
 }

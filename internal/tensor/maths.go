@@ -10,6 +10,8 @@ var (
 	addProduct   = named("aten::addmm_")
 	addScalar    = named("aten::add.Scalar")
 	binaryLoss   = named("aten::binary_cross_entropy_with_logits")
+	addScaledDiv = named("aten::addcdiv")
+	vectorNorm   = named("aten::linalg_vector_norm")
 	addScaledMul = named("aten::addcmul")
 	gelu         = named("aten::gelu")
 	layerNorm    = named("aten::layer_norm")
@@ -94,12 +96,12 @@ func (t Tensor) GELU() Tensor { return t.apply(gelu) }
 
 // TanhGELU returns GELU's approximation by tanh.
 func (t Tensor) TanhGELU() Tensor {
-	if !t.device.IsCPU() || t.DType() != Float32 || libtch.AtRequiresGrad(t.handle) {
+	if !t.isPlainOnCPU() {
 		return t.apply(gelu, tanhApproximation)
 	}
 	// (1 + tanh u) / 2 is sigmoid 2u, which a CPU works out several times faster.
-	slope := float32(2 * math.Sqrt(2/math.Pi))
-	x := t.device.FromFloats([]float32{slope}).apply(addScaledMul, t, t, float64(slope)*0.044715)
+	slope := 2 * math.Sqrt(2/math.Pi)
+	x := t.device.number(slope).apply(addScaledMul, t, t, slope*0.044715)
 	return x.binary(libtch.AtgMul_, t).unary(libtch.AtgSigmoid_).binary(libtch.AtgMul_, t)
 }
 
@@ -121,7 +123,17 @@ func (t Tensor) LayerNorm(weight, bias Tensor, eps float64) Tensor {
 
 // RMSNorm normalises the last dimension to unit mean square, then scales it.
 func (t Tensor) RMSNorm(weight Tensor, eps float64) Tensor {
-	return t.apply(rmsNorm, weight.Shape(), weight, eps)
+	if !t.isPlainOnCPU() || !weight.isPlainOnCPU() {
+		return t.apply(rmsNorm, weight.Shape(), weight, eps)
+	}
+	// A CPU has no kernel for it, and libtorch's own formula takes twice as many calls.
+	d, width := t.device, float64(weight.Len())
+	length := t.apply(vectorNorm, nil, []int{-1}, true).binary(libtch.AtgHypot_, d.number(math.Sqrt(width*eps)))
+	return d.number(0).apply(addScaledDiv, t.Mul(weight), length, math.Sqrt(width))
+}
+
+func (t Tensor) isPlainOnCPU() bool {
+	return t.device.IsCPU() && t.DType() == Float32 && !libtch.AtRequiresGrad(t.handle)
 }
 
 // Dropout zeroes each element with probability p, and scales up the rest.

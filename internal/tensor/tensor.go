@@ -79,6 +79,14 @@ func (d *Device) FromFloats(values []float32, shape ...int) Tensor {
 	return d.Load(StoreFloats(values, shape...), Float32)
 }
 
+// number returns a float32 constant, which lasts as long as the device. No backward pass may need it.
+func (d *Device) number(value float64) Tensor {
+	if d.numbers[value] == nil {
+		d.Scope(func() { d.numbers[value] = libtch.AtShallowClone(d.FromFloats([]float32{float32(value)}).handle) })
+	}
+	return Tensor{d.numbers[value], d}
+}
+
 // FromDoubles copies values into a float64 vector.
 func (d *Device) FromDoubles(values []float64) Tensor {
 	return d.Load(store(Float64, values, len(values)), Float64)
