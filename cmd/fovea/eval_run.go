@@ -171,6 +171,9 @@ func (f *evalRunFlags) record() eval.Record {
 	}
 	record := eval.Record{Source: f.source.Source, Method: f.method, Adapters: absolute(f.engine.Adapters...), Settings: map[string]string{}}
 	record.Source.References, record.Source.Images = absolute(record.Source.References...), absolute(record.Source.Images)[0]
+	if f.engine.Int8 {
+		record.Settings["weights"] = "int8"
+	}
 	f.answering.VisitAll(func(flag *pflag.Flag) {
 		value := flag.Value.String()
 		if list, isList := flag.Value.(pflag.SliceValue); isList {

@@ -24,6 +24,7 @@ import (
 type methodFlags struct {
 	engine               engine.Options
 	method, systemPrompt string
+	weights              string
 	maxTokens            int
 	temperature          float64
 	seed                 uint64
@@ -41,6 +42,7 @@ func (f *methodFlags) addModelFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.engine.SAM, "sam", "", "the `name` or folder of the seg adapter's SAM, if it has moved")
 	addDeviceFlags(flags, &f.engine.Device, &f.engine.DType)
 	flags.Lookup("device").Usage += "; a list spreads the questions over several"
+	flags.StringVar(&f.weights, "weights", "exact", "exact, or int8 to round the decoder's weights, which saves memory and changes some answers")
 	flags.IntVar(&f.engine.BatchSize, "batch-size", engine.DefaultBatchSize, "the most questions that a device answers together")
 }
 
@@ -71,7 +73,9 @@ func (f *methodFlags) check(flags *pflag.FlagSet, wantsMask bool) error {
 }
 
 func (f *methodFlags) checkSettings(flags *pflag.FlagSet, wantsMask bool) error {
-	switch {
+	switch f.engine.Int8 = strings.EqualFold(f.weights, "int8"); {
+	case !f.engine.Int8 && !strings.EqualFold(f.weights, "exact"):
+		return fmt.Errorf("--weights %s is not available: use exact or int8", f.weights)
 	case f.maxTokens < 1:
 		return errors.New("--max-tokens must be at least 1")
 	case f.engine.BatchSize < 1:

@@ -33,6 +33,8 @@ type Options struct {
 	// Device is auto (the default), cpu, cuda or cuda:N. A list, such as "cuda:0,cuda:1", puts a copy of the model on each.
 	Device string
 	DType  string // auto (the default), float32, bfloat16 or float16
+	// Int8 rounds the weights of the decoder's layers to 8 bits. That saves memory, and changes some answers.
+	Int8 bool
 	// OneTile shows the model each image whole, where it would otherwise also see it in tiles.
 	OneTile bool
 	// MaxPixels, unless 0, lowers the area to which a model that takes any size, such as Qwen2.5-VL, shrinks an image.
@@ -53,13 +55,17 @@ type Engine struct {
 	closed    bool
 	seen      seenImages
 	gradients bool
+	int8      bool
 }
 
 var _ infer.Generator = (*Engine)(nil)
 
 // Open loads a model and its adapters.
 func Open(ctx context.Context, options Options) (*Engine, error) {
-	e := &Engine{gradients: options.Gradients}
+	e := &Engine{gradients: options.Gradients, int8: options.Int8}
+	if options.Int8 && options.Gradients {
+		return nil, errors.New("int8 weights have no gradients")
+	}
 	devices := strings.TrimSpace(strings.ReplaceAll(options.Device, ",", " "))
 	for options.Device = range strings.FieldsSeq(cmp.Or(devices, "auto")) {
 		r, err := openReplica(ctx, options)
@@ -80,6 +86,9 @@ func (e *Engine) Name() string { return e.model.Name }
 func (e *Engine) Digest() (string, error) {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%s %v %+v", e.model.Fingerprint(), e.model.DType, e.base.Preprocessor)
+	if e.int8 {
+		fmt.Fprint(sum, "int8")
+	}
 	for _, a := range slices.SortedStableFunc(slices.Values(e.adapters), func(a, b loaded) int { return cmp.Compare(a.Role, b.Role) }) {
 		if err := adapter.CopyContent(sum, a.Dir); err != nil {
 			return "", err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,6 +69,21 @@ func TestSixteenBitTypesStayClose(t *testing.T) {
 			e := open(t, Options{Model: fixture.Model(family), Adapters: []string{fixture.Parity(family, "adapter")}, DType: dtype})
 			got := testkit.Must(e.Generate(t.Context(), referenceRequest()))
 			testkit.Near(t, dtype, got.LogProbs[:1], want.LogProbs[:1], tolerance)
+		}
+	})
+}
+
+func TestInt8WeightsStayCloseAndAreAnotherModel(t *testing.T) {
+	fixture.EachFamily(t, func(t *testing.T, family string) {
+		options := Options{Model: fixture.Model(family), Adapters: []string{fixture.Parity(family, "adapter")}, DType: "float32"}
+		exact := open(t, options)
+		options.Int8 = true
+		rounded, want := open(t, options), fixture.Read(family).Answers["adapter"].LogProbs[0]
+		if gap := math.Abs(testkit.Must(rounded.Generate(t.Context(), referenceRequest())).LogProbs[0] - want); gap < 1e-6 || gap > 0.1 {
+			t.Errorf("the first token's log-probability moved by %v", gap)
+		}
+		if testkit.Must(exact.Digest()) == testkit.Must(rounded.Digest()) {
+			t.Error("a run could resume with the other weights")
 		}
 	})
 }

@@ -117,6 +117,8 @@ func (r *replica) load(ctx context.Context, adapters []*adapter.Adapter, options
 	use := tensor.Decoding
 	if options.Gradients {
 		use = tensor.Training
+	} else if options.Int8 {
+		use = tensor.DecodingInt8
 	}
 	if err := m.Load(use); err != nil {
 		return err

@@ -145,10 +145,12 @@ func (m *Model) Place(device, dtype string) (err error) {
 	return err
 }
 
-// Load puts the weights on the device, laid out for the decoder's use: [tensor.Training] or [tensor.Decoding].
+// Load puts the weights on the device, laid out for the decoder's use: any but [tensor.Encoding].
 func (m *Model) Load(use tensor.Use) error {
 	tower, projector, _ := m.parts()
-	m.weights.Expect(use)
+	if m.weights.Expect(use); use == tensor.DecodingInt8 { // rounded logits would cost the most accuracy
+		m.Decoder.head.Frozen.Use = tensor.Decoding
+	}
 	tower.Expect(tensor.Encoding)
 	projector.Expect(tensor.Training)
 	return m.Device.Run(func() {

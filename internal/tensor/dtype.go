@@ -11,6 +11,7 @@ type DType int32
 // The element types in use.
 const (
 	Uint8    DType = 0
+	Int8     DType = 1
 	Int64    DType = 4
 	Float16  DType = 5
 	Float32  DType = 6
@@ -24,6 +25,7 @@ var dtypes = map[DType]struct {
 	size         int
 }{
 	Uint8:    {"uint8", "U8", 1},
+	Int8:     {"int8", "I8", 1},
 	Int64:    {"int64", "I64", 8},
 	Float16:  {"float16", "F16", 2},
 	Float32:  {"float32", "F32", 4},

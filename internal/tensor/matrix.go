@@ -28,6 +28,8 @@ const (
 	Encoding
 	// Decoding multiplies a few rows at a time, and is bound by reading the weight.
 	Decoding
+	// DecodingInt8 also rounds the weight to 8 bits, which changes the results.
+	DecodingInt8
 )
 
 // Matrix is the frozen weight and bias of a linear layer.
@@ -38,6 +40,7 @@ type Matrix struct {
 
 	layout       layout
 	weight, bias Tensor
+	scales       Tensor
 	packed       libtch.Civalue
 }
 
@@ -50,6 +53,8 @@ const (
 	// half keeps a 16-bit checkpoint's weights in float16 while the arithmetic stays in float32,
 	// so a product reads half the bytes. No weight changes by more than 3e-8.
 	half
+	// quantized is a byte for each weight, and a scale for each row.
+	quantized
 )
 
 // Apply returns x·weightᵀ + bias.
@@ -59,6 +64,8 @@ func (m *Matrix) Apply(x Tensor) Tensor {
 		return x.apply(halfProduct, m.packed)
 	case blocked:
 		return x.apply(blockProduct, m.packed, m.bias, noActivation)
+	case quantized:
+		return m.applyInt8(x)
 	default:
 		return x.Linear(m.weight, m.bias)
 	}
@@ -83,11 +90,17 @@ func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(Store
 		if m.parts()[0].Bias.Data != nil {
 			m.bias = m.gather(d, func(part *Matrix) Tensor { return d.Load(part.Bias, dtype) })
 		}
-		if m.layout == plain {
+		switch m.layout {
+		case plain:
 			m.weight = m.load(d, dtype, loaded)
-			continue
+		case quantized:
+			d.Keeping(func() []Tensor {
+				m.weight, m.scales = quantize(m.load(d, Float32, loaded))
+				return []Tensor{m.weight, m.scales}
+			})
+		default:
+			packers.Go(func() error { return Catch(func() { m.pack(dtype, loaded) }) })
 		}
-		packers.Go(func() error { return Catch(func() { m.pack(dtype, loaded) }) })
 	}
 }
 
@@ -119,6 +132,8 @@ func (d *Device) chooseLayout(m *Matrix, dtype DType) layout {
 	decodesFloat32 := m.Use == Decoding && dtype == Float32
 	wide := slices.ContainsFunc(m.parts(), func(part *Matrix) bool { return part.Weight.DType != "BF16" && part.Weight.DType != "F16" })
 	switch {
+	case m.Use == DecodingInt8:
+		return quantized
 	case !d.IsCPU() || m.Use == Training:
 		return plain
 	case decodesFloat32 && !wide && cpu.X86.HasAVX2 && halfPack.exists():

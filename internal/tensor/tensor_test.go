@@ -111,6 +111,32 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 	}
 }
 
+func TestInt8WeightsAreWithinHalfAStepOfTheirRows(t *testing.T) {
+	const out = 6
+	d := openNamed(t, "auto")
+	for _, in := range []int{32, 40, 64} { // the first has rows few and even enough for a CPU's kernel
+		values := randomValues(out * in)
+		clear(values[:in])
+		testkit.Check(d.Run(func() {
+			bias, identity := d.FromFloats([]float32{0, 1, 0, 0, 0, 0}, out), make([]float32, in*in)
+			for i := range in {
+				identity[i*in+i] = 1
+			}
+			m := &Matrix{Weight: StoreFloats(values, out, in), Bias: bias.Store(), Use: DecodingInt8}
+			d.LoadMatrices([]*Matrix{m}, Float32, func(Stored) {})
+			got := m.Apply(d.FromFloats(identity, in, in)).Add(bias.Scale(-1)).Transpose(0, 1).Floats()
+			for row := range out {
+				want := values[row*in:][:in]
+				top := float64(max(slices.Max(want), -slices.Min(want)))
+				testkit.Near(t, "a row", got[row*in:][:in], want, top*(0.5/127+1.0/256)) // and bfloat16's rounding
+			}
+			if m.weight.DType() != Int8 {
+				t.Errorf("the weight is kept as %v", m.weight.DType())
+			}
+		}))
+	}
+}
+
 func TestActivationsFollowTheirFormulas(t *testing.T) {
 	inputs := []float32{-1e4, -30, -3, -0.5, 0, 0.25, 2, 30, 1e4}
 	sigmoid := func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
