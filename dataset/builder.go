@@ -19,6 +19,9 @@ import (
 	"github.com/fovea-vlm/fovea/internal/progress"
 )
 
+// ErrNothingToTeach marks a build whose sources are sound, and lack what its rows need.
+var ErrNothingToTeach = errors.New("there is nothing to teach")
+
 // A course is what a kind of dataset teaches. Its rows come from templates on exhaustive
 // annotations, and from the questions and phrases that sources or a model wrote.
 type course struct {
@@ -103,7 +106,7 @@ func (c course) run(ctx context.Context, options Options) (*Dataset, error) {
 		return nil, err
 	}
 	if len(photos) == 0 && len(job.manifest.Rejected) == 0 {
-		return nil, errors.New(c.lacking)
+		return nil, fmt.Errorf("%w: %s", ErrNothingToTeach, c.lacking)
 	}
 	job.manifest.countUnused()
 	return job.save(ctx, func(emit func(Split, Example) error) error { return emitPhotos(photos, emit) })

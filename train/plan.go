@@ -74,12 +74,18 @@ func (p Plan) Run(ctx context.Context, log io.Writer, finished func(name string,
 	if err != nil {
 		return "", err
 	}
+	var built []job
 	for _, j := range jobs {
-		if err := j.build(ctx, log); err != nil {
+		switch err := j.build(ctx, log); {
+		case err == nil:
+			built = append(built, j)
+		case j.config.Role == Seg && p.Seg.Data == nil && p.Seg.Train == nil && errors.Is(err, dataset.ErrNothingToTeach):
+			fmt.Fprintln(log, "Note: the sources have no outlines, so there will be no seg adapter. FAST will answer from boxes, and cannot segment.")
+		default:
 			return "", fmt.Errorf("the %s data: %w", j.name, err)
 		}
 	}
-	for _, j := range jobs {
+	for _, j := range built {
 		result, err := j.train(ctx, log, p.Launch)
 		if err != nil {
 			return "", fmt.Errorf("the %s adapter: %w", j.name, err)

@@ -2,7 +2,6 @@ package fast
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -18,9 +17,9 @@ const maskAnswer = "Here is the mask."
 func (r *run) segment(ctx context.Context) error {
 	if !r.uses(Seg) {
 		if r.model.HasAdapter(segAdapter) {
-			return errors.New("a request to segment needs the seg adapter, which is left out")
+			return infer.Invalid("a request to segment needs the seg adapter, which is left out")
 		}
-		return errors.New("a request to segment needs a seg adapter, and none is loaded")
+		return infer.Invalid("a request to segment needs a seg adapter, and none is loaded")
 	}
 	ask := infer.Request{Messages: r.endingWith(chat.Ask(1, r.question))}
 	if r.options.System == One { // only the refusal's probability is wanted

@@ -30,7 +30,7 @@ type Footprint struct {
 // Footprint needs no device. Call it before the adapter's weights are loaded.
 func (v *Variant) Footprint(on Hardware, dropout bool) Footprint {
 	c, size := v.Decoder.DecoderConfig, on.DType.Size()
-	f := Footprint{Frozen: v.weights.Bytes(on.DType), Layers: c.Layers, Input: c.Width * size}
+	f := Footprint{Frozen: v.weights.Bytes(!on.GPU, on.DType), Layers: c.Layers, Input: c.Width * size}
 	lora, ranks := 0, 0
 	for name, stored := range v.adapter.Weights {
 		f.Trained += tensor.Elements(stored.Shape)
@@ -68,7 +68,7 @@ func (v *Variant) Footprint(on Hardware, dropout bool) Footprint {
 		// The mask decoder keeps some sixty copies of its features, and the loss ten of a mask at its largest.
 		const copies, maskBytes = 60, 10 * 4 << 20
 		if h.SAM != nil {
-			frozen, encoding := h.SAM.Footprint(on.DType)
+			frozen, encoding := h.SAM.Footprint(!on.GPU, on.DType)
 			f.Frozen, f.Encoding, patches = f.Frozen+frozen, max(f.Encoding, encoding), h.SAM.Patches()
 		}
 		f.Masking = copies*patches*h.toPrompt[1].Out*4 + maskBytes

@@ -78,7 +78,8 @@ func (m *Model) bindWeights() error {
 	if err := m.family.bind(m, m.config); err != nil {
 		return fmt.Errorf("%s: %w", filepath.Join(m.dir, "config.json"), err)
 	}
-	if m.settingsOnly {
+	tower, _, _ := m.parts()
+	if tower.Expect(tensor.Encoding); m.settingsOnly {
 		return nil
 	}
 	return problems.Report("the weights in "+m.dir+" do not fit its config.json", m.weights.Problems())
@@ -147,12 +148,12 @@ func (m *Model) Place(device, dtype string) (err error) {
 
 // Load puts the weights on the device, laid out for the decoder's use: any but [tensor.Encoding].
 func (m *Model) Load(use tensor.Use) error {
-	tower, projector, _ := m.parts()
-	if m.weights.Expect(use); use == tensor.DecodingInt8 { // rounded logits would cost the most accuracy
-		m.Decoder.head.Frozen.Use = tensor.Decoding
+	_, projector, decoder := m.parts()
+	decoder.Expect(use)
+	if m.Decoder.head.Frozen.Use = use; use != tensor.Training {
+		m.Decoder.head.Frozen.Use = tensor.Decoding // rounded logits would cost the most accuracy
+		projector.Expect(tensor.Encoding)
 	}
-	tower.Expect(tensor.Encoding)
-	projector.Expect(tensor.Training)
 	return m.Device.Run(func() {
 		m.weights.Load(m.Device, m.DType, m.release)
 		for _, encoder := range m.sams {

@@ -166,12 +166,12 @@ func (p *Param) keptAs(dtype tensor.DType) tensor.DType {
 }
 
 // Bytes returns the memory that [Weights.Load] will take for training.
-func (w Weights) Bytes(dtype tensor.DType) (bytes int) {
+func (w Weights) Bytes(onCPU bool, dtype tensor.DType) (bytes int) {
 	for _, param := range w.params {
 		bytes += tensor.Elements(param.stored.Shape) * param.keptAs(dtype).Size()
 	}
 	for _, linear := range w.linears {
-		bytes += linear.In * linear.Out * dtype.Size()
+		bytes += linear.Frozen.Bytes(linear.In*linear.Out, onCPU, dtype)
 	}
 	return bytes
 }

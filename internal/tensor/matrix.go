@@ -7,14 +7,17 @@ import (
 	"github.com/sugarme/gotch/libtch"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/cpu"
+
+	"github.com/fovea-vlm/fovea/internal/tensor/aten"
 )
 
 var (
-	halfPack     = named("quantized::linear_prepack_fp16")
-	halfProduct  = named("quantized::linear_dynamic_fp16")
-	blockPack    = named("mkldnn::_reorder_linear_weight")
-	blockProduct = named("mkldnn::_linear_pointwise")
-	noActivation = constant("none")
+	halfPack      = named("quantized::linear_prepack_fp16")
+	halfProduct   = named("quantized::linear_dynamic_fp16")
+	frozenProduct = named("fovea::frozen_product")
+	blockPack     = named("mkldnn::_reorder_linear_weight")
+	blockProduct  = named("mkldnn::_linear_pointwise")
+	noActivation  = constant("none")
 )
 
 // Use says what a frozen weight will do, which decides how it is laid out in memory.
@@ -22,7 +25,7 @@ type Use int
 
 // The uses of a frozen weight.
 const (
-	// Training needs a backward pass, which packed layouts lack.
+	// Training also multiplies by the transpose, in the backward pass.
 	Training Use = iota
 	// Encoding multiplies many rows at once, and is bound by arithmetic.
 	Encoding
@@ -38,10 +41,10 @@ type Matrix struct {
 	Parts        []*Matrix // in place of those: matrices whose rows are stacked
 	Use          Use
 
-	layout       layout
-	weight, bias Tensor
-	scales       Tensor
-	packed       libtch.Civalue
+	layout             layout
+	weight, bias       Tensor
+	scales             Tensor
+	packed, transposed libtch.Civalue
 }
 
 type layout int
@@ -51,7 +54,7 @@ const (
 	// blocked is oneDNN's own order, which spares it a copy in each product.
 	blocked
 	// half keeps a 16-bit checkpoint's weights in float16 while the arithmetic stays in float32,
-	// so a product reads half the bytes. No weight changes by more than 3e-8.
+	// so a product reads half the bytes, and copies none. No weight changes by more than 3e-8.
 	half
 	// quantized is a byte for each weight, and a scale for each row.
 	quantized
@@ -61,6 +64,9 @@ const (
 func (m *Matrix) Apply(x Tensor) Tensor {
 	switch m.layout {
 	case half:
+		if m.transposed != nil {
+			return x.apply(frozenProduct, m.packed, m.transposed)
+		}
 		return x.apply(halfProduct, m.packed)
 	case blocked:
 		return x.apply(blockProduct, m.packed, m.bias, noActivation)
@@ -71,36 +77,58 @@ func (m *Matrix) Apply(x Tensor) Tensor {
 	}
 }
 
+// Bytes returns the memory that the weight will take, unless it is to be rounded.
+func (m *Matrix) Bytes(elements int, onCPU bool, dtype DType) int {
+	if m.chooseLayout(onCPU, dtype) == half && m.Use != Training {
+		dtype = Float16
+	}
+	return elements * dtype.Size()
+}
+
 // LoadMatrices puts matrices on the device, ready for inputs of the given type.
 // It calls loaded once it no longer needs a weight's stored bytes.
 func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(Stored)) {
+	release := func(m *Matrix) {
+		for _, part := range m.parts() {
+			loaded(part.Weight)
+		}
+	}
 	var packers errgroup.Group // packing is slow, and uses one thread
 	packers.SetLimit(d.threads)
-	defer func() {
-		err := packers.Wait()
-		for _, m := range matrices {
-			if m.packed != nil {
-				d.values = append(d.values, m.packed)
-			}
-		}
-		Check(err)
-	}()
+	defer func() { _ = packers.Wait() }() // they read the stored bytes, so none may outlive a failure
 	for _, m := range matrices {
-		m.layout, m.packed = d.chooseLayout(m, dtype), nil
+		m.layout, m.packed, m.transposed = m.chooseLayout(d.IsCPU(), dtype), nil, nil
 		if m.parts()[0].Bias.Data != nil {
-			m.bias = m.gather(d, func(part *Matrix) Tensor { return d.Load(part.Bias, dtype) })
+			m.bias = m.gather(d, dtype, func(part *Matrix) Stored { return part.Bias })
 		}
+		if m.layout == half || m.layout == blocked {
+			packers.Go(func() error {
+				err := Catch(func() { m.pack(dtype) })
+				if m.packed != nil {
+					release(m)
+				}
+				return err
+			})
+		}
+	}
+	err := packers.Wait()
+	for _, m := range matrices {
+		d.values = append(d.values, slices.DeleteFunc([]libtch.Civalue{m.packed, m.transposed}, func(v libtch.Civalue) bool { return v == nil })...)
+	}
+	Check(err)
+	for _, m := range matrices {
 		switch m.layout {
 		case plain:
-			m.weight = m.load(d, dtype, loaded)
+			m.weight = m.load(d, dtype)
 		case quantized:
 			d.Keeping(func() []Tensor {
-				m.weight, m.scales = quantize(m.load(d, Float32, loaded))
+				m.weight, m.scales = quantize(m.load(d, Float32))
 				return []Tensor{m.weight, m.scales}
 			})
 		default:
-			packers.Go(func() error { return Catch(func() { m.pack(dtype, loaded) }) })
+			continue
 		}
+		release(m)
 	}
 }
 
@@ -111,34 +139,30 @@ func (m *Matrix) parts() []*Matrix {
 	return m.Parts
 }
 
-func (m *Matrix) gather(d *Device, of func(part *Matrix) Tensor) Tensor {
+func (m *Matrix) gather(d *Device, dtype DType, of func(part *Matrix) Stored) Tensor {
 	return d.Compute(func() Tensor {
 		var rows []Tensor
 		for _, part := range m.parts() {
-			rows = append(rows, of(part))
+			rows = append(rows, d.Load(of(part), dtype))
 		}
 		return Cat(0, rows...)
 	})
 }
 
-func (m *Matrix) load(d *Device, dtype DType, loaded func(Stored)) Tensor {
-	return m.gather(d, func(part *Matrix) Tensor {
-		defer loaded(part.Weight)
-		return d.Load(part.Weight, dtype)
-	})
+func (m *Matrix) load(d *Device, dtype DType) Tensor {
+	return m.gather(d, dtype, func(part *Matrix) Stored { return part.Weight })
 }
 
-func (d *Device) chooseLayout(m *Matrix, dtype DType) layout {
-	decodesFloat32 := m.Use == Decoding && dtype == Float32
+func (m *Matrix) chooseLayout(onCPU bool, dtype DType) layout {
 	wide := slices.ContainsFunc(m.parts(), func(part *Matrix) bool { return part.Weight.DType != "BF16" && part.Weight.DType != "F16" })
 	switch {
 	case m.Use == DecodingInt8:
 		return quantized
-	case !d.IsCPU() || m.Use == Training:
+	case !onCPU:
 		return plain
-	case decodesFloat32 && !wide && cpu.X86.HasAVX2 && halfPack.exists():
+	case dtype == Float32 && cpu.X86.HasAVX2 && halfPack.exists() && !wide:
 		return half
-	case (decodesFloat32 || dtype == BFloat16 && cpu.X86.HasAVX512BF16) && blockPack.exists():
+	case m.Use != Training && (m.Use == Decoding && dtype == Float32 || dtype == BFloat16 && cpu.X86.HasAVX512BF16) && blockPack.exists():
 		return blocked
 	default:
 		return plain
@@ -146,19 +170,23 @@ func (d *Device) chooseLayout(m *Matrix, dtype DType) layout {
 }
 
 // pack runs beside the device's thread, so it keeps its temporary tensors on a device of its own.
-func (m *Matrix) pack(dtype DType, loaded func(Stored)) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+// It leaves a weight that is beyond float16 to be loaded plain.
+func (m *Matrix) pack(dtype DType) {
+	runtime.LockOSThread() // the thread ends with the goroutine
+	aten.WorkAlone()       // or each packer would keep a team of threads spinning
 	scratch := &Device{index: host, slot: new(libtch.Ctensor)}
 	scratch.Scope(func() {
 		const largestHalf = 65504
 		var err error
-		weight := m.load(scratch, dtype, loaded)
-		if m.layout == half && weight.unary(libtch.AtgAbs).unary(libtch.AtgMax).Item() <= largestHalf {
-			m.packed, err = halfPack.call(weight, m.bias)
-		} else {
-			m.layout = blocked
+		switch weight := m.load(scratch, dtype); {
+		case m.layout == blocked:
 			m.packed, err = blockPack.call(weight)
+		case weight.unary(libtch.AtgMax).Item() > largestHalf || weight.unary(libtch.AtgMin).Item() < -largestHalf:
+			m.layout = plain
+		default:
+			if m.packed, err = halfPack.call(weight, m.bias); err == nil && m.Use == Training {
+				m.transposed, err = halfPack.call(weight.Transpose(0, 1).Contiguous())
+			}
 		}
 		Check(err)
 	})

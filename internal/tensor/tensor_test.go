@@ -102,6 +102,11 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 					x := d.FromFloats(randomValues(rows*in), rows, in).To(c.dtype)
 					want := x.To(Float64).Linear(weight.To(Float64), bias.To(Float64))
 					testkit.Near(t, name, m.Apply(x).Floats(), want.Floats(), c.tolerance*c.gain)
+					if use == Training {
+						got, outer := d.Zeros(c.dtype, rows, in), d.FromFloats(randomValues(rows*out), rows, out).To(c.dtype)
+						d.WithGrad(func() { m.Apply(x.Leaf(got)).BackwardFrom(outer) })
+						testkit.Near(t, name+", backward", got.Floats(), outer.To(Float64).MatMul(weight.To(Float64)).Floats(), c.tolerance*c.gain)
+					}
 				}
 				if released != 1 {
 					t.Errorf("%s: released %d times", name, released)

@@ -84,6 +84,7 @@ func (m *Model) bind(dir string) (err error) {
 	}
 	m.frozen = nn.NewWeights(frozen)
 	m.encoder, m.Prompts = newEncoder(vision, m.frozen.In("vision_encoder")), NewPromptEncoder(m.Head.Width, m.frozen)
+	m.frozen.Expect(tensor.Encoding)
 	decoder := nn.NewWeights(decoding)
 	NewDecoder(m.Head, decoder)
 	m.decoder = decoder.Bound()
@@ -133,7 +134,6 @@ func (m *Model) DecoderWeights() map[string]tensor.Stored { return m.decoder }
 
 // Load puts the two encoders on a device. It runs on that device.
 func (m *Model) Load(d *tensor.Device, dtype tensor.DType) {
-	m.frozen.Expect(tensor.Encoding)
 	m.frozen.Load(d, dtype, m.files.Release)
 }
 
@@ -159,7 +159,7 @@ func (m *Model) Encode(pixels tensor.Tensor) tensor.Tensor { return m.encoder.fo
 func (m *Model) Patches() int { return m.encoder.side * m.encoder.side }
 
 // Footprint returns the bytes of the frozen weights, and those that encoding an image takes.
-func (m *Model) Footprint(dtype tensor.DType) (frozen, encoding int) {
+func (m *Model) Footprint(onCPU bool, dtype tensor.DType) (frozen, encoding int) {
 	e, patches := m.encoder, m.Patches()
-	return m.frozen.Bytes(dtype), patches * (12*e.Width + 2*e.MLPWidth + patches) * dtype.Size()
+	return m.frozen.Bytes(onCPU, dtype), patches * (12*e.Width + 2*e.MLPWidth + patches) * dtype.Size()
 }

@@ -5,6 +5,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/InferenceMode.h>
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <climits>
@@ -81,4 +82,10 @@ void fovea_avoid_cudnn_attention() { at::globalContext().setSDPUseCuDNN(false); 
 int fovea_limit_threads(int most) {
   if (at::get_num_threads() > most) at::set_num_threads(most);
   return at::get_num_threads();
+}
+
+void fovea_work_alone() {
+  at::get_num_threads();  // which would later set this thread's count again
+  // at::set_num_threads is for the whole process, and OpenMP's own call is for one thread.
+  if (auto set = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "omp_set_num_threads"))) set(1);
 }

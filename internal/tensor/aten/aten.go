@@ -64,6 +64,9 @@ func AvoidCuDNNAttention() { C.fovea_avoid_cudnn_attention() }
 // LimitThreads caps the threads that CPU operators use, and returns their number.
 func LimitThreads(most int) int { return int(C.fovea_limit_threads(C.int(most))) }
 
+// WorkAlone keeps the calling OS thread's operators on that thread, for good.
+func WorkAlone() { C.fovea_work_alone() }
+
 // LastError empties gotch's error slot, which belongs to the calling OS thread.
 func LastError() error {
 	return takeError((*C.char)(unsafe.Pointer(libtch.GetAndResetLastErr())))

@@ -22,6 +22,7 @@ void fovea_leave_inference(void* guard);
 void fovea_seed(uint64_t seed);
 void fovea_avoid_cudnn_attention(void);
 int fovea_limit_threads(int most);
+void fovea_work_alone(void);
 
 #ifdef __cplusplus
 }
