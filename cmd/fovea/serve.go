@@ -56,6 +56,7 @@ func newServeCommand() *cobra.Command {
 	for _, name := range []string{"system-prompt", "max-tokens", "temperature", "seed"} {
 		flags.Lookup(name).Usage += ", for a request that gives none"
 	}
+	flags.Lookup("seed").Usage += " (default a new one each time)"
 	cmd.MarkFlagsOneRequired("model", "adapter")
 	return cmd
 }

@@ -68,6 +68,22 @@ func (u *imageURL) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	return stringOr(in, (*full)(u), func(url string) { u.URL = url })
 }
 
+// A seed is any whole number of 64 bits, with a sign or without.
+type seed uint64
+
+func (s *seed) UnmarshalJSON(text []byte) error {
+	whole, fraction, _ := strings.Cut(string(text), ".")
+	digits, negative := strings.CutPrefix(whole, "-")
+	value, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil || strings.Trim(fraction, "0") != "" {
+		return errors.New("it must be a whole number of 64 bits")
+	}
+	if *s = seed(value); negative {
+		*s = -*s
+	}
+	return nil
+}
+
 // paramAt names a field as OpenAI does: messages[0].content.
 func paramAt(pointer jsontext.Pointer) (param string) {
 	for name := range pointer.Tokens() {

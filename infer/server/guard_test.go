@@ -50,6 +50,7 @@ func TestBadRequestsAreRefusedByField(t *testing.T) {
 		`{"messages": [{"role": "assistant", "content": "x"}]}`:                              "must end with",
 		`{"messages": [{"role": "user", "content": "` + strings.Repeat("a ", 1<<19) + `"}]}`: "context_length_exceeded",
 		bodyShowing(dataURL(good[:len(good)-20])):                                            "corrupt image",
+		strings.Replace(bodyShowing(dataURL(good)), "user", "system", 1):                     "only the user's",
 		bodyShowing(dataURL([]byte("text"))):                                                 "not a JPEG",
 		bodyShowing("data:image/png;base64,???"):                                             "base64",
 		bodyShowing(dataURL(good), dataURL(good)):                                            "128 pixels",
@@ -72,10 +73,12 @@ func TestBadRequestsAreRefusedByField(t *testing.T) {
 
 func TestRequestsAsClientsReallyWriteThemAreAnswered(t *testing.T) {
 	s := siteOf(t, Options{}, echo)
+	s.expect(200, `"usage":null`, completions, bodyWith(`, "stream": true, "stream_options": {"include_usage": true}`))
 	url := dataURL(pngOf(5, 4))
 	for _, body := range []string{
 		"\ufeff" + bodyShowing(url) + "\r\n",
 		bodyShowing(strings.TrimRight(url, "=")),
+		strings.NewReplacer(`"messages"`, `"Messages"`, `"url"`, `"URL"`).Replace(bodyShowing(url)),
 		bodyShowing("DATA:image/jpeg;BASE64," + url[22:40] + "\r\n" + url[40:]),
 		`{"messages": [{"content": [{"image_url": "` + url + `", "type": "image_url"}], "role": "User", "name": "x"}], "model": "base", "max_tokens": 16.0,
 		  "stop": null, "n": null, "seed": -1, "logit_bias": { }, "tools": [], "presence_penalty": 0, "top_k": -1, "response_format": {"type": "text"}, "user": "x"}`,

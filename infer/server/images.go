@@ -21,6 +21,9 @@ import (
 // decodeImages waits until there is memory for a request's pixels. They count against others until release is called.
 func (s *Server) decodeImages(ctx context.Context, references []reference) (images []image.Image, release func(), err error) {
 	bad := func(r reference, err error) error {
+		if ctx.Err() != nil { // a fetch was cut short
+			return ctx.Err()
+		}
 		return refuse(http.StatusBadRequest, "invalid_image", "%s: %v", r.param, err).of(r.param)
 	}
 	files, room, pixels := make([][]byte, len(references)), s.Limits.Body, int64(0)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fovea-vlm/fovea/chat"
@@ -30,8 +31,10 @@ type reference struct{ param, url string }
 
 var roles = map[string]chat.Role{"system": chat.System, "developer": chat.System, "user": chat.User, "assistant": chat.Assistant}
 
-// conversation returns the request's turns and images. System messages that follow each other become one.
+// conversation returns the request's turns and images, in the form that chat templates take: system messages
+// become one, which comes first, and an empty answer, such as a stop text can leave, is left out.
 func (c chatRequest) conversation() (turns []chat.Message, images []reference, err error) {
+	var system []chat.Part
 	text := 0
 	for i, m := range c.Messages {
 		role, known := roles[strings.ToLower(m.Role)]
@@ -47,16 +50,22 @@ func (c chatRequest) conversation() (turns []chat.Message, images []reference, e
 			case "text":
 				parts, text = append(parts, chat.Part{Type: chat.TextPart, Text: p.Text}), text+len(p.Text)+1
 			case "image_url":
+				if role != chat.User {
+					return nil, nil, invalid(param(), "only the user's messages may have images")
+				}
 				parts, images = append(parts, chat.Part{Type: chat.ImagePart}), append(images, reference{param() + ".image_url", p.ImageURL.URL})
 			default:
 				return nil, nil, invalid(param()+".type", "it is %.40q, and must be text or image_url", p.Type)
 			}
 		}
-		if role == chat.System && len(turns) == 1 && turns[0].Role == chat.System {
-			turns[0].Content = append(append(turns[0].Content, chat.Part{Type: chat.TextPart, Text: "\n"}), parts...)
-		} else {
-			turns = append(turns, chat.Message{Role: role, Content: parts})
+		if turn := (chat.Message{Role: role, Content: parts}); role == chat.System {
+			system = append(append(system, chat.Part{Type: chat.TextPart, Text: "\n"}), parts...)
+		} else if role == chat.User || strings.TrimSpace(turn.Text()) != "" {
+			turns = append(turns, turn)
 		}
+	}
+	if system != nil {
+		turns = slices.Insert(turns, 0, chat.Message{Role: chat.System, Content: system[1:]})
 	}
 	switch {
 	case len(turns) == 0 || turns[len(turns)-1].Role != chat.User:

@@ -34,7 +34,7 @@ type chatRequest struct {
 	Temperature         *float64      `json:"temperature"`
 	TopP                *float64      `json:"top_p"`
 	N                   *float64      `json:"n"`
-	Seed                *int64        `json:"seed"`
+	Seed                *seed         `json:"seed"`
 	Stop                stops         `json:"stop"`
 	LogProbs            bool          `json:"logprobs"`
 	TopLogProbs         *float64      `json:"top_logprobs"`
@@ -71,7 +71,7 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (c chatRequ
 		return c, refuse(http.StatusBadRequest, "incomplete_body", "the request's body did not arrive whole")
 	}
 	var field *json.SemanticError
-	switch err := json.Unmarshal(body, &c); {
+	switch err := json.Unmarshal(body, &c, json.MatchCaseInsensitiveNames(true)); {
 	case errors.As(err, &field) && field.JSONPointer != "":
 		return c, invalid(paramAt(field.JSONPointer), "%v", cmp.Or(field.Err, errors.New("it has the wrong type")))
 	case err != nil:
@@ -107,7 +107,7 @@ func (c chatRequest) settings(options Options, m Model) (request infer.Request, 
 
 	if request.Seed = usual.Seed; c.Seed != nil {
 		request.Seed = uint64(*c.Seed)
-	} else if request.Temperature > 0 {
+	} else if request.Temperature > 0 && usual.Seed == 0 {
 		request.Seed = rand.Uint64()
 	}
 	request.Stop = slices.DeleteFunc(c.Stop, func(stop string) bool { return stop == "" })

@@ -41,6 +41,7 @@ type Options struct {
 	ImageDir string
 
 	// Defaults has the token limit, temperature and seed of a request that gives none.
+	// With a seed of 0, each such request that samples gets a new one.
 	Defaults infer.Request
 	Limits   Limits
 	Log      io.Writer // receives failures that are not a request's fault; nil is silent

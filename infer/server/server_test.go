@@ -92,6 +92,12 @@ func (s site) expect(status int, phrase, path, body string, headers ...string) {
 	}
 }
 
+func (s site) awaitMetric(line string) {
+	for metrics := ""; !strings.Contains(metrics, line); {
+		_, metrics = s.call(s.t.Context(), "/metrics", "")
+	}
+}
+
 func pngOf(width, height int) []byte {
 	var file bytes.Buffer
 	testkit.Check(png.Encode(&file, image.NewGray(image.Rect(0, 0, width, height))))
@@ -164,6 +170,44 @@ func TestTheOfficialClientGetsTheSameWholeAndStreamed(t *testing.T) {
 	}
 }
 
+func TestSystemMessagesComeFirstAndEmptyAnswersAreLeftOut(t *testing.T) {
+	s := siteOf(t, Options{}, func(_ context.Context, request infer.Request) (result infer.Result, _ error) {
+		for _, m := range request.Messages {
+			result.Answer += fmt.Sprintf("%s:%s;", m.Role, m.Text())
+		}
+		return result, nil
+	})
+	s.expect(200, `"system:b\ne;user:a;user:c;assistant:d;user:f;"`, completions, `{"messages": [
+		{"role": "user", "content": "a"}, {"role": "assistant", "content": ""}, {"role": "developer", "content": "b"}, {"role": "user", "content": "c"},
+		{"role": "assistant", "content": "d"}, {"role": "user", "content": "f"}, {"role": "system", "content": "e"}]}`)
+}
+
+func TestTheSeedIsTheRequestsOrTheServersOrNew(t *testing.T) {
+	tell := func(_ context.Context, request infer.Request) (infer.Result, error) {
+		return infer.Result{Answer: fmt.Sprint("seed ", request.Seed, ".")}, nil
+	}
+	seeded := siteOf(t, Options{Defaults: infer.Request{Temperature: 1, Seed: 9}}, tell)
+	for given, want := range map[string]string{"null": "9", "0": "0", "7.0": "7", "-1": "18446744073709551615", "18446744073709551613": "18446744073709551613"} {
+		seeded.expect(200, "seed "+want+".", completions, bodyWith(`, "seed": `+given))
+	}
+	if _, reply := siteOf(t, Options{}, tell).call(t.Context(), completions, bodyWith(`, "temperature": 1`)); strings.Contains(reply, "seed 0.") {
+		t.Errorf("no seed was drawn: %s", reply)
+	}
+}
+
+func TestAClientThatLeavesDuringAFetchIsNotCountedAsABadRequest(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	photos := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		leave()
+		<-r.Context().Done()
+	}))
+	defer photos.Close()
+	s := siteOf(t, Options{ImageHosts: []string{"127.0.0.1"}}, echo)
+	s.call(ctx, completions, bodyShowing(photos.URL))
+	s.awaitMetric("fovea_requests_total{")
+	s.expect(200, `status="499"} 1`, "/metrics", "")
+}
+
 func TestAFailureKeepsToItsRequestAndItsDetailsToTheLog(t *testing.T) {
 	var log bytes.Buffer
 	s := siteOf(t, Options{Log: &log}, func(ctx context.Context, request infer.Request) (infer.Result, error) {
@@ -232,9 +276,7 @@ func TestAClientThatLeavesFreesItsWorkAndItsPlaceInTheQueue(t *testing.T) {
 		s.expect(200, "ok", "/health", "")
 		leave()
 		<-events
-		for metrics := ""; !strings.Contains(metrics, "fovea_requests_in_flight 0"); {
-			_, metrics = s.call(t.Context(), "/metrics", "")
-		}
+		s.awaitMetric("fovea_requests_in_flight 0")
 	}
 }
 

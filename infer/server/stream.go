@@ -106,7 +106,11 @@ const chunk = "chat.completion.chunk"
 // chunks puts each choice in its own, as OpenAI does.
 func (s *stream) chunks(choices []object) (events []any) {
 	for _, choice := range choices {
-		events = append(events, s.envelope(chunk, choice))
+		event := s.envelope(chunk, choice)
+		if s.asked.StreamOptions.IncludeUsage {
+			event["usage"] = nil
+		}
+		events = append(events, event)
 	}
 	return events
 }
