@@ -56,7 +56,7 @@ func (s *stops) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 type content []part
 
 func (c *content) UnmarshalJSONFrom(in *jsontext.Decoder) error {
-	return stringOr(in, (*list[part])(c), func(text string) { *c = content{{Type: "text", Text: text}} })
+	return stringOr(in, (*list[part])(c), func(text string) { *c = content{{Type: "text", Text: &text}} })
 }
 
 type imageURL struct {

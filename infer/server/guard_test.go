@@ -22,7 +22,7 @@ func TestBadRequestsAreRefusedByField(t *testing.T) {
 		`, "max_tokens": 1.5`:                             "whole number",
 		`, "max_completion_tokens": 0`:                    `"param":"max_completion_tokens"`,
 		`, "temperature": -1`:                             `"param":"temperature"`,
-		`, "top_p": "high"`:                               `"param":"top_p"`,
+		`, "top_p": "high"`:                               "top_p: it cannot be a string",
 		`, "n": 1e300`:                                    `"param":"n"`,
 		`, "seed": 1.5`:                                   `"param":"seed"`,
 		`, "stop": 5`:                                     `"param":"stop"`,
@@ -44,6 +44,7 @@ func TestBadRequestsAreRefusedByField(t *testing.T) {
 	for body, phrase := range map[string]string{
 		`[]`: "not a JSON object", `{`: "not a JSON object", `null`: "must end with", `{"messages": "Hi"}`: "must be an array",
 		`{"messages": [{"role": "tool", "content": "x"}]}`:                                   "messages[0].role",
+		`{"messages": [{"role": "user", "content": [{"type": "text", "content": "Hi"}]}]}`:   "text: it is missing",
 		`{"messages": [{"role": "user"}]}`:                                                   "messages[0].content",
 		`{"messages": [{"role": "user", "content": [{"type": "text", "text": 1}]}]}`:         "messages[0].content[0].text",
 		`{"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}`:             "messages[0].content[0].type",
@@ -74,6 +75,7 @@ func TestBadRequestsAreRefusedByField(t *testing.T) {
 func TestRequestsAsClientsReallyWriteThemAreAnswered(t *testing.T) {
 	s := siteOf(t, Options{}, echo)
 	s.expect(200, `"usage":null`, completions, bodyWith(`, "stream": true, "stream_options": {"include_usage": true}`))
+	s.expect(200, `"model":"cofft"`, completions, bodyWith(`, "model": "CoFFT "`))
 	url := dataURL(pngOf(5, 4))
 	for _, body := range []string{
 		"\ufeff" + bodyShowing(url) + "\r\n",

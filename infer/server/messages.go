@@ -22,7 +22,7 @@ type message struct {
 
 type part struct {
 	Type     string   `json:"type"`
-	Text     string   `json:"text"`
+	Text     *string  `json:"text"`
 	ImageURL imageURL `json:"image_url"`
 }
 
@@ -48,7 +48,10 @@ func (c chatRequest) conversation() (turns []chat.Message, images []reference, e
 		for j, p := range m.Content {
 			switch param := func() string { return fmt.Sprintf("messages[%d].content[%d]", i, j) }; strings.ToLower(p.Type) {
 			case "text":
-				parts, text = append(parts, chat.Part{Type: chat.TextPart, Text: p.Text}), text+len(p.Text)+1
+				if p.Text == nil {
+					return nil, nil, invalid(param()+".text", "it is missing")
+				}
+				parts, text = append(parts, chat.Part{Type: chat.TextPart, Text: *p.Text}), text+len(*p.Text)+1
 			case "image_url":
 				if role != chat.User {
 					return nil, nil, invalid(param(), "only the user's messages may have images")

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -59,6 +60,8 @@ type chatRequest struct {
 	} `json:"response_format"`
 }
 
+var kinds = map[jsontext.Kind]string{'"': "a string", '0': "a number", 't': "true", 'f': "false", '[': "an array", '{': "an object"}
+
 func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (c chatRequest, err error) {
 	tooLarge := refuse(http.StatusRequestEntityTooLarge, "request_too_large", "the request has more than %d bytes, the limit", s.Limits.Body)
 	if r.ContentLength > s.Limits.Body {
@@ -73,7 +76,7 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (c chatRequ
 	var field *json.SemanticError
 	switch err := json.Unmarshal(body, &c, json.MatchCaseInsensitiveNames(true)); {
 	case errors.As(err, &field) && field.JSONPointer != "":
-		return c, invalid(paramAt(field.JSONPointer), "%v", cmp.Or(field.Err, errors.New("it has the wrong type")))
+		return c, invalid(paramAt(field.JSONPointer), "%v", cmp.Or(field.Err, fmt.Errorf("it cannot be %s", kinds[field.JSONKind])))
 	case err != nil:
 		return c, refuse(http.StatusBadRequest, "invalid_json", "the body is not a JSON object: %.200v", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -188,7 +189,10 @@ func (s *Server) find(name string) (Model, error) {
 			return m, nil
 		}
 	}
-	if name == "" || name == infer.Base {
+	if i := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, strings.TrimSpace(name)) }); i >= 0 {
+		return s.models[i], nil
+	}
+	if name == "" || strings.EqualFold(name, infer.Base) {
 		return s.models[0], nil
 	}
 	return Model{}, refuse(http.StatusNotFound, "model_not_found", "there is no model %.100q; there are %q", name, names).of("model")
