@@ -1,5 +1,5 @@
 """Check that PEFT loads the adapters that Fovea trains, and transformers the models that it merges, with the same
-output; and that `datasets` opens its data.
+output; that `datasets` opens its data; and that OpenAI's client can use its server.
 
     python -m scripts.interop                                        trains on the tiny checkpoints, and checks them
     python -m scripts.interop ADAPTER --image FILE.png --question TEXT     checks a SmolVLM adapter of your own
@@ -24,6 +24,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from scripts import interop_server
 from scripts.fixtures import families, models
 from scripts.peer import smolvlm
 
@@ -174,6 +175,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as work:
             for each in check_tiny_models, check_one_tile, check_tied_head, check_assembled_models:
                 each(Path(work))
+        interop_server.main()
         return
 
     def encode(merged: Path, _: str) -> Any:
