@@ -114,11 +114,11 @@ func bodyWith(fields string) string {
 }
 
 func bodyShowing(urls ...string) string {
-	parts := ""
+	var parts strings.Builder
 	for _, url := range urls {
-		parts += fmt.Sprintf(`{"type": "image_url", "image_url": {"url": %q}},`, url)
+		fmt.Fprintf(&parts, `{"type": "image_url", "image_url": {"url": %q}},`, url)
 	}
-	return `{"messages": [{"role": "user", "content": [` + parts + `{"type": "text", "text": "Size?"}]}]}`
+	return `{"messages": [{"role": "user", "content": [` + parts.String() + `{"type": "text", "text": "Size?"}]}]}`
 }
 
 func TestTheOfficialClientGetsTheSameWholeAndStreamed(t *testing.T) {
