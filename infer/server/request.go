@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -34,7 +35,7 @@ type chatRequest struct {
 	Temperature         *float64      `json:"temperature"`
 	TopP                *float64      `json:"top_p"`
 	N                   *float64      `json:"n"`
-	Seed                *int64        `json:"seed"`
+	Seed                *seed         `json:"seed"`
 	Stop                stops         `json:"stop"`
 	LogProbs            bool          `json:"logprobs"`
 	TopLogProbs         *float64      `json:"top_logprobs"`
@@ -59,6 +60,8 @@ type chatRequest struct {
 	} `json:"response_format"`
 }
 
+var kinds = map[jsontext.Kind]string{'"': "a string", '0': "a number", 't': "true", 'f': "false", '[': "an array", '{': "an object"}
+
 func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (c chatRequest, err error) {
 	tooLarge := refuse(http.StatusRequestEntityTooLarge, "request_too_large", "the request has more than %d bytes, the limit", s.Limits.Body)
 	if r.ContentLength > s.Limits.Body {
@@ -71,9 +74,9 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (c chatRequ
 		return c, refuse(http.StatusBadRequest, "incomplete_body", "the request's body did not arrive whole")
 	}
 	var field *json.SemanticError
-	switch err := json.Unmarshal(body, &c); {
+	switch err := json.Unmarshal(body, &c, json.MatchCaseInsensitiveNames(true)); {
 	case errors.As(err, &field) && field.JSONPointer != "":
-		return c, invalid(paramAt(field.JSONPointer), "%v", cmp.Or(field.Err, errors.New("it has the wrong type")))
+		return c, invalid(paramAt(field.JSONPointer), "%v", cmp.Or(field.Err, fmt.Errorf("it cannot be %s", kinds[field.JSONKind])))
 	case err != nil:
 		return c, refuse(http.StatusBadRequest, "invalid_json", "the body is not a JSON object: %.200v", err)
 	}
@@ -107,7 +110,7 @@ func (c chatRequest) settings(options Options, m Model) (request infer.Request, 
 
 	if request.Seed = usual.Seed; c.Seed != nil {
 		request.Seed = uint64(*c.Seed)
-	} else if request.Temperature > 0 {
+	} else if request.Temperature > 0 && usual.Seed == 0 {
 		request.Seed = rand.Uint64()
 	}
 	request.Stop = slices.DeleteFunc(c.Stop, func(stop string) bool { return stop == "" })

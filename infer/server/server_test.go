@@ -92,6 +92,12 @@ func (s site) expect(status int, phrase, path, body string, headers ...string) {
 	}
 }
 
+func (s site) awaitMetric(line string) {
+	for metrics := ""; !strings.Contains(metrics, line); {
+		_, metrics = s.call(s.t.Context(), "/metrics", "")
+	}
+}
+
 func pngOf(width, height int) []byte {
 	var file bytes.Buffer
 	testkit.Check(png.Encode(&file, image.NewGray(image.Rect(0, 0, width, height))))
@@ -108,11 +114,11 @@ func bodyWith(fields string) string {
 }
 
 func bodyShowing(urls ...string) string {
-	parts := ""
+	var parts strings.Builder
 	for _, url := range urls {
-		parts += fmt.Sprintf(`{"type": "image_url", "image_url": {"url": %q}},`, url)
+		fmt.Fprintf(&parts, `{"type": "image_url", "image_url": {"url": %q}},`, url)
 	}
-	return `{"messages": [{"role": "user", "content": [` + parts + `{"type": "text", "text": "Size?"}]}]}`
+	return `{"messages": [{"role": "user", "content": [` + parts.String() + `{"type": "text", "text": "Size?"}]}]}`
 }
 
 func TestTheOfficialClientGetsTheSameWholeAndStreamed(t *testing.T) {
@@ -162,6 +168,44 @@ func TestTheOfficialClientGetsTheSameWholeAndStreamed(t *testing.T) {
 	if diff := cmp.Diff([]any{uint64(7), false, 0.5, 0.9, 9, []string{"\n"}, "Be brief.\nBe kind.", []chat.Message{chat.Ask(1, "Hi"), chat.Reply("Hello.")}}, got); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestSystemMessagesComeFirstAndEmptyAnswersAreLeftOut(t *testing.T) {
+	s := siteOf(t, Options{}, func(_ context.Context, request infer.Request) (result infer.Result, _ error) {
+		for _, m := range request.Messages {
+			result.Answer += fmt.Sprintf("%s:%s;", m.Role, m.Text())
+		}
+		return result, nil
+	})
+	s.expect(200, `"system:b\ne;user:a;user:c;assistant:d;user:f;"`, completions, `{"messages": [
+		{"role": "user", "content": "a"}, {"role": "assistant", "content": ""}, {"role": "developer", "content": "b"}, {"role": "user", "content": "c"},
+		{"role": "assistant", "content": "d"}, {"role": "user", "content": "f"}, {"role": "system", "content": "e"}]}`)
+}
+
+func TestTheSeedIsTheRequestsOrTheServersOrNew(t *testing.T) {
+	tell := func(_ context.Context, request infer.Request) (infer.Result, error) {
+		return infer.Result{Answer: fmt.Sprint("seed ", request.Seed, ".")}, nil
+	}
+	seeded := siteOf(t, Options{Defaults: infer.Request{Temperature: 1, Seed: 9}}, tell)
+	for given, want := range map[string]string{"null": "9", "0": "0", "7.0": "7", "-1": "18446744073709551615", "18446744073709551613": "18446744073709551613"} {
+		seeded.expect(200, "seed "+want+".", completions, bodyWith(`, "seed": `+given))
+	}
+	if _, reply := siteOf(t, Options{}, tell).call(t.Context(), completions, bodyWith(`, "temperature": 1`)); strings.Contains(reply, "seed 0.") {
+		t.Errorf("no seed was drawn: %s", reply)
+	}
+}
+
+func TestAClientThatLeavesDuringAFetchIsNotCountedAsABadRequest(t *testing.T) {
+	ctx, leave := context.WithCancel(t.Context())
+	photos := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		leave()
+		<-r.Context().Done()
+	}))
+	defer photos.Close()
+	s := siteOf(t, Options{ImageHosts: []string{"127.0.0.1"}}, echo)
+	s.call(ctx, completions, bodyShowing(photos.URL))
+	s.awaitMetric("fovea_requests_total{")
+	s.expect(200, `status="499"} 1`, "/metrics", "")
 }
 
 func TestAFailureKeepsToItsRequestAndItsDetailsToTheLog(t *testing.T) {
@@ -232,9 +276,7 @@ func TestAClientThatLeavesFreesItsWorkAndItsPlaceInTheQueue(t *testing.T) {
 		s.expect(200, "ok", "/health", "")
 		leave()
 		<-events
-		for metrics := ""; !strings.Contains(metrics, "fovea_requests_in_flight 0"); {
-			_, metrics = s.call(t.Context(), "/metrics", "")
-		}
+		s.awaitMetric("fovea_requests_in_flight 0")
 	}
 }
 
