@@ -6,7 +6,8 @@ export LIBTORCH CUDA
 with_libtorch = variables=$$(scripts/libtorch/env.sh) && eval "$$variables" &&
 with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
 # pip's wheels would otherwise load the system's C++ library first, which can be too old for conda-forge's torch.
-python = tools=$$(scripts/tools.sh python) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
+python_of = tools=$$(scripts/tools.sh $(1)) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
+python = $(call python_of,python)
 
 .PHONY: build test demo lint bench bench-data compare interop fixtures gpu-bundle env
 
@@ -24,13 +25,14 @@ demo: build
 lint:
 	@$(with_libtorch) $(with_linters) golangci-lint run && CGO_ENABLED=0 go vet ./cmd/... && ruff check && ruff format --check && mypy
 
-# Times training, decoding and FAST beside transformers + PEFT. ARGS=--help lists the options.
+# Times each job beside its fastest peer. ARGS=--help lists the jobs and options.
 bench: build | out/demo/adapters/seg
-	@$(python) -m scripts.bench $(ARGS)
+	@$(with_libtorch) go build -o bin/bench-api ./scripts/bench/api
+	@$(call python_of,bench) -m scripts.bench $(ARGS)
 
-# Times a switch build beside pycocotools + pyarrow, on generated annotations of COCO's size.
+# Times only a switch build, beside pycocotools + pyarrow, on generated annotations of COCO's size.
 bench-data: build
-	@$(python) -m scripts.bench_data $(ARGS)
+	@$(call python_of,bench) -m scripts.bench --jobs dataset dataset-plain $(ARGS)
 
 # FAST is timed on the demo's adapters.
 out/demo/adapters/seg: | build

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scripts.bench import FOVEA, read_metrics
+from scripts.bench.harness import FOVEA, read_metrics
 
 PARITY = "testdata/parity"
 STEPS = 4

@@ -50,17 +50,18 @@ export XDG_CACHE_HOME=$work/cache
 mkdir -p "$out" && : >"$out/log.txt" || fail "cannot write to $out"
 
 if ((gpu_gb > 0)); then
-  device=cuda dtype=bfloat16 shape=7b rank=128 budgets=(24 40)
+  device=cuda dtype=bfloat16 shape=7b shrink=1 rank=128 budgets=(24 40)
   sizes=(--batch-size 16 --steps 6 6 --cofft-limits 3 20 1 --peer-micro-batch $((gpu_gb > 70 ? 8 : 2)))
   sizes+=(--peer-workers $((shared_gb > 2 ? 4 : 0))) # workers pass batches through /dev/shm
 else
   export OMP_NUM_THREADS=1 # more would only wait for each other on so small a model
-  device=cpu dtype=float32 shape=small rank=8 budgets=(2 4)
+  device=cpu dtype=float32 shape=small shrink=16 rank=8 budgets=(2 4)
   sizes=(--batch-size 4 --steps 2 3 --cofft-limits 2 4 1 --peer-micro-batch 2 --peer-workers 0)
 fi
+adapter=$large/adapters/model-rank-$rank # where the benchmark looks for it
 # At this rate the two sides' losses stay close, though the weights are random.
 bench=("$python" -m scripts.bench --model "$large/model" --work "$large" --results "$work/figures.jsonl"
-  --device "$device" --dtype "$dtype" --rank "$rank" --lr 2e-5 --rounds 1 "${sizes[@]}")
+  --device "$device" --dtype "$dtype" --rank "$rank" --lr 2e-5 --rounds 1 --trainer peft "${sizes[@]}")
 
 wants() { [[ " ${wanted[*]} " == *" $1 "* ]]; }
 
@@ -110,7 +111,8 @@ fi
 # Nothing is timed yet, so these run side by side.
 for name in "${compared[@]}"; do
   if wants "$name"; then
-    beside model 120 "$python" -m scripts.gpu.random_llava "$shape" "$device" "$rank" "$large/model" "$large/start"
+    beside model 120 "$python" -m scripts.bench.checkpoints llava "$large/model" --shrink "$shrink" --device "$device" \
+      --rank "$rank" --adapter "$adapter"
     break
   fi
 done
@@ -133,12 +135,12 @@ if wants ranks; then
 fi
 wait
 
-[ -d "$large/start" ] || bench=(bash -c 'echo "The model was not made."; false' -)
+[ -d "$adapter" ] || bench=(bash -c 'echo "The model was not made."; false' -)
 for name in "${compared[@]}"; do
   if ! wants "$name"; then
     continue
   elif [ "$name" = budgets ]; then
-    stage budgets 80 "${bench[@]}" --jobs --budgets "${budgets[@]}"
+    stage budgets 80 "${bench[@]}" --jobs budgets --budgets "${budgets[@]}"
   else
     stage "$name" 100 "${bench[@]}" --jobs "$name"
   fi

@@ -6,7 +6,7 @@ import sys
 from importlib.metadata import distributions
 from pathlib import Path
 
-from scripts.bench import HEADER
+from scripts.bench.report import HEADER
 from scripts.peer.inputs import Row
 
 PEER_PACKAGES = ("torch", "transformers", "peft")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+IGNORED = -100  # the label of a token that is not learned
 
 Row = dict[str, Any]
 
@@ -12,7 +13,7 @@ Row = dict[str, Any]
 class Exchange(NamedTuple):
     image: Path
     question: str
-    answer: str
+    answer: str = ""
 
 
 def read_rows(dataset: Path, split: str) -> list[Row]:

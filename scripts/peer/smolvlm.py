@@ -5,10 +5,8 @@ from typing import Any
 import torch
 from transformers import AutoProcessor, Idefics3ForConditionalGeneration
 
-from scripts.peer import training
+from scripts.peer.families import FAMILIES, label_from
 from scripts.peer.inputs import Row
-
-DECODER, PROJECTOR = "text_model", "connector"
 
 
 def load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
@@ -23,21 +21,9 @@ def render(processor: Any, messages: list[Row]) -> str:
     return str(processor.apply_chat_template(messages)).removesuffix("\n")
 
 
-def asking(question: str) -> Row:
-    return {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}
-
-
-def prompt(processor: Any, question: str) -> str:
-    return str(processor.apply_chat_template([asking(question)], add_generation_prompt=True))
-
-
-def conversation(processor: Any, question: str, answer: str) -> str:
-    return render(processor, [asking(question), {"role": "assistant", "content": [{"type": "text", "text": answer}]}])
-
-
 def ask(processor: Any, image: Any, question: str) -> Any:
     """Return the model's inputs for one question."""
-    return processor(text=prompt(processor, question), images=[image], return_tensors="pt")
+    return processor(text=FAMILIES["idefics3"].template.format(question), images=[image], return_tensors="pt")
 
 
 def label_answers(processor: Any, batch: Any) -> torch.Tensor:
@@ -45,4 +31,4 @@ def label_answers(processor: Any, batch: Any) -> torch.Tensor:
     tokenizer, ids = processor.tokenizer, batch["input_ids"]
     opening = len(tokenizer.encode("\nAssistant:", add_special_tokens=False))
     question_ends = (ids == tokenizer.eos_token_id).int().argmax(1)
-    return training.label_from(batch, question_ends + 1 + opening)
+    return label_from(batch, question_ends + 1 + opening)

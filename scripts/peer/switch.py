@@ -19,14 +19,14 @@ import torch
 from PIL import Image
 
 from scripts.peer import smolvlm, training
-from scripts.peer.inputs import SMOLVLM, Row, read_rows
+from scripts.peer.inputs import IGNORED, SMOLVLM, Row, read_rows
 
 
 class Switch:
     def __init__(self, options: argparse.Namespace) -> None:
         model, self.processor = smolvlm.load(options.model, torch.float32)
         self.body = model.model
-        self.model = training.add_lora(model, smolvlm, options.rank)
+        self.model = training.add_lora(model, options.rank)
         self.folder: Path = options.features
         self.blind: bool = options.blind
         expanded = self.processor(text="<image>", images=[Image.new("RGB", (64, 64))])["input_ids"][0]
@@ -50,7 +50,7 @@ class Switch:
             seen = self.body.connector(torch.cat([self.features(row["images"][0]["path"]) for row in rows]))
             embeds = embeds.masked_scatter((batch["input_ids"] == self.body.image_token_id)[..., None], seen)
         labels = smolvlm.label_answers(self.processor, batch)
-        counts = (labels != training.IGNORED).sum(1)
+        counts = (labels != IGNORED).sum(1)
         inputs: dict[str, Any] = {"inputs_embeds": embeds, "attention_mask": batch["attention_mask"]}
         return *training.supervised_logits(self.model, labels, **inputs), counts.cumsum(0) - counts
 

@@ -1,29 +1,30 @@
 """LoRA training in PEFT, set up as a careful user would, for any family."""
 
-from types import ModuleType
+import argparse
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
 from transformers import get_scheduler
 
-from scripts.peer.inputs import Row
+from scripts.peer.families import FAMILIES
+from scripts.peer.inputs import IGNORED, Row
 
-IGNORED = -100
 
-
-def add_lora(model: Any, family: ModuleType, rank: int) -> Any:
+def add_lora(model: Any, rank: int) -> Any:
     """Train LoRA on every decoder linear but the head, and the whole projector."""
-    targets = rf".*{family.DECODER}.*\.(q|k|v|o|gate|up|down)_proj"
-    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=[family.PROJECTOR])
+    family = FAMILIES[model.config.model_type]
+    targets = rf".*{family.decoder}.*\.(q|k|v|o|gate|up|down)_proj"
+    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=[family.projector])
     return get_peft_model(model, config)
 
 
-def label_from(batch: Any, starts: torch.Tensor) -> torch.Tensor:
-    """Return labels that supervise each row from its start to its padding."""
-    ids = batch["input_ids"]
-    supervised = (torch.arange(ids.shape[1]) >= starts[:, None]) & batch["attention_mask"].bool()
-    return ids.masked_fill(~supervised, IGNORED)
+def load_batches(options: argparse.Namespace, rows: Any, collate: Callable[[Any], Any]) -> Any:
+    """Return batches in the rows' order, which workers prepare ahead."""
+    return torch.utils.data.DataLoader(
+        rows, options.batch_size, collate_fn=collate, num_workers=options.workers, pin_memory=options.device != "cpu"
+    )
 
 
 def supervised_states(model: Any, labels: torch.Tensor, **inputs: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -48,12 +49,12 @@ def weight_groups(model: Any, rate: float, projector_rate: float) -> list[Row]:
 
 
 class Optimizer:
-    """Fused AdamW with clipping at 1 and 3% warm-up."""
+    """Fused AdamW with clipping at 1 and a warm-up."""
 
-    def __init__(self, groups: list[Row], steps: int, decay: str = "cosine") -> None:
+    def __init__(self, groups: list[Row], steps: int, decay: str = "cosine", warmup_percent: int = 3) -> None:
         self.weights = [weight for group in groups for weight in group["params"]]
         self.adamw = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
-        self.schedule = get_scheduler(decay, self.adamw, -(-steps * 3 // 100), steps)
+        self.schedule = get_scheduler(decay, self.adamw, -(-steps * warmup_percent // 100), steps)
 
     def step(self, loss: torch.Tensor) -> float:
         loss.backward()

@@ -1,26 +1,14 @@
-"""Time `fovea dataset build switch` beside a pycocotools + pyarrow script, on generated annotations of COCO's size.
-
-Both sides run in turn, each in a new process with nothing cached but the files' pages.
-"""
+"""Write annotations of COCO's size, and their images."""
 
 import argparse
 import io
 import json
-import os
-import shutil
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
-from statistics import median
-from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 from PIL import Image
 
-IMAGES, INSTANCES, ROWS = 118_000, 860_000, 100_000
+IMAGES, INSTANCES = 118_000, 860_000
 COMMON = ("person", "car", "chair", "book", "bottle", "cup", "bowl", "boat", "bird", "bench", "dog", "cat", "clock")
 CLASSES = (*COMMON, *(f"thing {i}" for i in range(80 - len(COMMON))))
 WIDTH, HEIGHT = 640, 480
@@ -78,55 +66,15 @@ def write_annotations(path: Path, images: int, instances: int) -> None:
         file.write(f'], "categories": {json.dumps([{"id": i, "name": name} for i, name in enumerate(CLASSES)])}}}')
 
 
-def measure(command: list[Any], out: Path, rows: int) -> tuple[float, float]:
-    """Return a build's seconds and peak gigabytes, having checked its number of rows."""
-    shutil.rmtree(out, ignore_errors=True)
-    started = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    written = sum(pq.read_metadata(path).num_rows for path in out.glob("*/*.parquet"))
-    if process.returncode or abs(written - rows) > 10:
-        sys.exit(f"{command} wrote {written} rows, and ended with status {process.returncode}")
-    return seconds, usage.ru_maxrss * 1024 / 1e9
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--scale", type=float, default=1, help="times COCO's images and instances, and 100,000 rows")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--scale", type=float, default=1, help="times COCO's images and instances")
     parser.add_argument("--photos", type=Path, help="a folder of real JPEGs to make the images from")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the input for later runs")
-    parser.add_argument("--rounds", type=int, default=3, help="runs of each side")
-    parser.add_argument("--alone", action="store_true", help="leave out the peer")
     options = parser.parse_args()
-    images, instances, rows = (round(count * options.scale) for count in (IMAGES, INSTANCES, ROWS))
-
-    with tempfile.TemporaryDirectory(prefix="fovea-bench-") as work:
-        folder, out = options.keep or Path(work), Path(work) / "out"
-        annotations = folder / "instances.json"
-        if not annotations.exists():
-            write_images(folder / "images", images, options.photos)
-            write_annotations(annotations, images, instances)
-        ours = [
-            "bin/fovea",
-            "dataset",
-            "build",
-            "switch",
-            "--source",
-            f"coco={annotations}",
-            "--images",
-            folder / "images",
-        ]
-        commands = {"Fovea": [*ours, "--out", out]}
-        if not options.alone:
-            commands["Peer"] = [sys.executable, "-m", "scripts.peer.dataset", annotations, folder / "images", out]
-            commands["Plain peer"] = [*commands["Peer"], "--plain"]
-        rounds = [[measure([*c, "--rows", rows], out, rows) for c in commands.values()] for _ in range(options.rounds)]
-        print(f"{rows:,} rows from {images:,} images and {annotations.stat().st_size / 1e6:.0f} MB of annotations")
-    for side, name in enumerate(commands):
-        ratios = [r[side][0] / r[0][0] for r in rounds]
-        ratio = f", {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})" if side else ""
-        print(f"{name}: {median(r[side][0] for r in rounds):.1f} s, {max(r[side][1] for r in rounds):.2f} GB{ratio}")
+    images, instances = round(IMAGES * options.scale), round(INSTANCES * options.scale)
+    write_images(options.out / "images", images, options.photos)
+    write_annotations(options.out / "instances.json", images, instances)
 
 
 if __name__ == "__main__":

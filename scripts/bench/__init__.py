@@ -1,0 +1,1 @@
+"""Times Fovea beside its peers. See __main__.py."""

@@ -1,0 +1,38 @@
+"""The hardware and the versions that a table was measured with."""
+
+import argparse
+import os
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+
+from scripts.bench.harness import FOVEA, Harness
+from scripts.peer.inputs import Row
+
+PACKAGES = ("torch", "transformers", "peft", "trl", "ms_swift", "pycocotools", "pyarrow")
+
+
+def hardware(options: argparse.Namespace, machine: Row) -> str:
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    device = machine["gpu"] or f"{len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else 'a CPU'}"
+    rates = f"{machine['flops'] / 1e9:,.0f} GFLOP/s in {options.dtype}, and reads {machine['bytes'] / 1e9:,.1f} GB/s"
+    return f"On {device} with {machine['threads']} threads, libtorch multiplies matrices at {rates}."
+
+
+def versions(**where: list[str]) -> str:
+    found = {each.name: each.version for each in reversed([*distributions(**where)])}
+    return ", ".join(f"{name} {found[name]}" for name in PACKAGES if name in found)
+
+
+def software(harness: Harness) -> str:
+    options, peers = harness.options, [versions()]
+    if swift := harness.installed.get("swift"):
+        peers.append("for ms-swift, " + versions(path=[str(path) for path in swift.glob("../lib/*/site-packages")]))
+    if llama := harness.installed.get("llama"):
+        peers += [f"llama.cpp {path.name.split('-')[1]}" for path in llama.glob("../conda-meta/llama.cpp-*")]
+    data = f"the photos of {options.coco.name}" if options.coco else "drawn scenes"
+    return (
+        f"{harness.run(FOVEA, '--version').output.strip()}. The peers: {'; '.join(peers)}.\n"
+        f"Rounds: {options.rounds}. The images are {data}. Models other than SmolVLM have random weights, "
+        f"and 1/{options.shrink} of the width and depth of their family's 7B or 8B model."
+    )
