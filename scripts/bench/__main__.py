@@ -121,7 +121,7 @@ def run_job(bench: Bench, report: Report, name: str) -> None:
 def main() -> None:
     options = parse_options()
     bench = Bench(options)
-    report = Report(bench.peer("machine.rates").json(), options.results)
+    report = Report(bench.machine, options.results)
     print(setting.hardware(options, report.machine), "", HEADER, sep="\n", flush=True)
     for name in options.jobs:
         run_job(bench, report, name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
+from operator import eq
 from statistics import fmean
 from typing import Any, NamedTuple
 

@@ -40,7 +40,7 @@ def download(name: str) -> Path:
 
 def read_matrices(folder: Path) -> dict[str, tuple[list[int], str]]:
     """Return the shape and type of each weight that takes part in a product."""
-    headers = {}
+    headers: Row = {}
     for path in folder.glob("*.safetensors"):
         with path.open("rb") as file:
             headers |= json.loads(file.read(int.from_bytes(file.read(8), "little")))

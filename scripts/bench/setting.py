@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import sys
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -19,20 +20,21 @@ def hardware(options: argparse.Namespace, machine: Row) -> str:
     return f"On {device} with {machine['threads']} threads, libtorch multiplies matrices at {rates}."
 
 
-def versions(**where: list[str]) -> str:
-    found = {each.name: each.version for each in reversed([*distributions(**where)])}
+def versions(path: list[str]) -> str:
+    found = {each.name: each.version for each in reversed([*distributions(path=path)])}
     return ", ".join(f"{name} {found[name]}" for name in PACKAGES if name in found)
 
 
 def software(harness: Harness) -> str:
-    options, peers = harness.options, [versions()]
+    options, peers = harness.options, [versions(sys.path)]
     if swift := harness.installed.get("swift"):
-        peers.append("for ms-swift, " + versions(path=[str(path) for path in swift.glob("../lib/*/site-packages")]))
+        peers.append("for ms-swift, " + versions([str(path) for path in swift.glob("../lib/*/site-packages")]))
     if llama := harness.installed.get("llama"):
         peers += [f"llama.cpp {path.name.split('-')[1]}" for path in llama.glob("../conda-meta/llama.cpp-*")]
+    ours = harness.run(FOVEA, "doctor", "--json").json()
     data = f"the photos of {options.coco.name}" if options.coco else "drawn scenes"
     return (
-        f"{harness.run(FOVEA, '--version').output.strip()}. The peers: {'; '.join(peers)}.\n"
+        f"Fovea {ours['fovea']}, built with {ours['go']} on libtorch {ours['libtorch']['version']}. The peers: {'; '.join(peers)}.\n"
         f"Rounds: {options.rounds}. The images are {data}. Models other than SmolVLM have random weights, "
         f"and 1/{options.shrink} of the width and depth of their family's 7B or 8B model."
     )

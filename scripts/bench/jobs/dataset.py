@@ -1,4 +1,4 @@
-"""A switch build beside pycocotools + pyarrow, on generated annotations of COCO's size, with nothing cached but pages."""
+"""A switch build beside pycocotools + pyarrow, on generated annotations of COCO's size."""
 
 import sys
 from typing import Any
@@ -21,7 +21,7 @@ def build(bench: Bench, *command: Any) -> Measurement:
 
 
 def dataset(bench: Bench, _: int, plain: bool = False) -> Findings:
-    """The plain peer decodes each image in one process. The other checks them on all cores, at an eighth of their size."""
+    """The plain peer decodes each image in one process. The other checks them on all cores, at 1/8 size."""
     scale, photos = bench.options.dataset_scale, bench.options.dataset_photos
     write = (
         sys.executable,

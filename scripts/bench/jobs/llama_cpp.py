@@ -1,7 +1,5 @@
 """16-bit decoding beside llama.cpp. Both get the same prompts without images, which decoding does not look at again."""
 
-import os
-
 from scripts.bench.checks import same_tokens
 from scripts.bench.harness import Finished, kept
 from scripts.bench.jobs import Bench, Findings
@@ -17,7 +15,7 @@ TOPICS = ("how bread is made", "the history of ships", "why the sky is blue", "a
 def ask_llama(bench: Bench, model: Model, prompts: list[list[int]], flash: str) -> tuple[Measurement, list[Row]]:
     write = ("to_gguf.write", "--model", model.folder, "--out")
     gguf = kept(bench.work / f"models/{model.name}.gguf", lambda out: bench.peer(*write, out))
-    threads = len(os.sched_getaffinity(0))
+    threads = bench.machine["threads"]
     settings = (
         "--parallel",
         len(prompts),

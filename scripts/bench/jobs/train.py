@@ -103,7 +103,7 @@ class Epoch:
         return Comparison(f"Training {self.model}, {job}", "samples/s", *sides, floor, targets)
 
     def contest(self, ours: Run) -> Generator[Note, None, tuple[Trainer, Run]]:
-        """Time each trainer, and keep the fastest for other jobs. A pass of one row has no padding, as packing has none."""
+        """Time each trainer, and keep the fastest for other jobs. Passes of one row, like packing, have no padding."""
         runs: dict[Trainer, Run] = {}
 
         def best() -> Trainer:
