@@ -60,10 +60,20 @@ func (r *run) reason() (Result, error) {
 		}
 		step.Focus, step.Seconds = geom.Of(r.view), time.Since(started).Seconds()
 		r.result.Steps = append(r.result.Steps, step)
+		r.show()
 	}
 	err := r.conclude()
 	r.result.FLOPs = 6 * float64(r.result.GeneratedTokens) * float64(r.prompt.Weights)
 	return r.result, err
+}
+
+// show gives OnStep the result so far. It needs no deep copy, since its lists only grow and a finished step never changes.
+func (r *run) show() {
+	if r.request.OnStep != nil {
+		soFar := r.result
+		soFar.StopReason = ""
+		r.request.OnStep(soFar)
+	}
 }
 
 // room returns the tokens that a sample may have, and still leave some for an answer.
@@ -76,7 +86,7 @@ func (r *run) foresee() (step Step, chosen *draft, err error) {
 	for i := range drafts {
 		temperature := r.thermostat.draw(r.random)
 		drafts[i] = &draft{
-			Vocabulary: r.Session, sampler: infer.NewSampler(temperature, r.random.Uint64()),
+			Vocabulary: r.Session, sampler: infer.NewSampler(temperature, 0, r.random.Uint64()),
 			marker: r.Marker, isLine: notBlank, steps: r.Foresight, stepTokens: r.StepTokens, room: r.room(),
 		}
 		writers[i], step.Candidates[i].Temperature = drafts[i], temperature

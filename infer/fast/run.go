@@ -112,6 +112,18 @@ func (r *run) note(format string, args ...any) {
 	}
 }
 
+// show gives OnStep a copy of the result so far, with any objects that still wait for their masks.
+func (r *run) show(waiting ...Object) {
+	if r.request.OnStep == nil {
+		return
+	}
+	soFar := r.result
+	// A step's fallback is written after the step. Other lists only grow, and nothing behind a pointer changes.
+	soFar.Trace = slices.Clone(soFar.Trace)
+	soFar.Evidence.Objects = append(slices.Clone(soFar.Evidence.Objects), waiting...)
+	r.request.OnStep(soFar)
+}
+
 // heldText keeps the pieces of a reply from the user until it is known to be the answer.
 type heldText []string
 
@@ -129,6 +141,7 @@ func (r *run) conclude(reply infer.Result, pieces ...string) {
 
 // concludeWith makes a fixed sentence the answer, in place of a reply.
 func (r *run) concludeWith(sentence string, replaced infer.Result) {
+	sentence = infer.NewStopper(r.request.Stop).End(sentence)
 	r.conclude(infer.Result{
 		Answer: sentence, StopReason: infer.EndOfTurn,
 		PromptTokenIDs: replaced.PromptTokenIDs, TokenIDs: []int{}, LogProbs: []float64{},
