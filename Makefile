@@ -8,6 +8,7 @@ with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
 # pip's wheels would otherwise load the system's C++ library first, which can be too old for conda-forge's torch.
 python_of = tools=$$(scripts/tools.sh $(1)) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
 python = $(call python_of,python)
+bench_python = export HF_HUB_DISABLE_PROGRESS_BARS=1 && $(call python_of,bench)
 
 .PHONY: build test demo lint bench bench-data compare interop fixtures gpu-bundle env
 
@@ -28,11 +29,11 @@ lint:
 # Times each job beside its fastest peer. ARGS=--help lists the jobs and options.
 bench: build | out/demo/adapters/seg
 	@$(with_libtorch) go build -o bin/bench-api ./scripts/bench/api
-	@$(call python_of,bench) -m scripts.bench $(ARGS)
+	@$(bench_python) -m scripts.bench $(ARGS)
 
 # Times only a switch build, beside pycocotools + pyarrow, on generated annotations of COCO's size.
 bench-data: build
-	@$(call python_of,bench) -m scripts.bench --jobs dataset dataset-plain $(ARGS)
+	@$(bench_python) -m scripts.bench --jobs dataset dataset-plain $(ARGS)
 
 # FAST is timed on the demo's adapters.
 out/demo/adapters/seg: | build

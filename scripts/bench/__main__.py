@@ -121,10 +121,12 @@ def run_job(bench: Bench, report: Report, name: str) -> None:
 def main() -> None:
     options = parse_options()
     bench = Bench(options)
+    bench.measure_machine()
     report = Report(bench.machine, options.results)
     print(setting.hardware(options, report.machine), "", HEADER, sep="\n", flush=True)
     for name in options.jobs:
         run_job(bench, report, name)
+        bench.measure_machine()
     print("", setting.hardware(options, report.machine), setting.software(bench), "", report, sep="\n")
     if not report.passed:
         sys.exit("a job or a check failed")

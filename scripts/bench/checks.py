@@ -14,10 +14,9 @@ class Check(NamedTuple):
     passed: bool
 
 
-def same_losses(ours: list[float], peer: list[float], exact: bool) -> Check:
-    """Compare each step's. bfloat16, and two JPEG decoders, leave more than rounding and so are not exact."""
+def same_losses(ours: list[float], peer: list[float], tolerance: float) -> Check:
     gap = max(abs(a - b) / b for a, b in zip(ours, peer, strict=True))
-    return Check(f"losses within {gap:.0e}", gap <= (1e-4 if exact else 0.05))
+    return Check(f"losses within {gap:.0e}", gap <= tolerance)
 
 
 def same_logprobs(ours: list[float], peer: list[float], choices: Check) -> Check:

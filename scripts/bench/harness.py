@@ -146,18 +146,18 @@ class Harness:
         return self.run(python, "-m", "scripts.peer.speed", job, *self.precision, *arguments)
 
     @contextmanager
-    def serving(self, command: tuple[Any, ...], done: Finished) -> Iterator[Callable[[str, Row], Any]]:
-        """Start a server on a port of its own choice, and yield a function that posts to it."""
+    def serving(self, command: tuple[Any, ...], done: Finished) -> Iterator[Callable[..., Any]]:
+        """Start a server on a port of its own choice, and yield a function that calls it."""
         with self.started(command, done, stop=True) as process:
             log = self.work / "log.txt"
             while not (found := LISTENING.search(log.read_text(errors="replace"))):
                 if os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                     raise JobError(f"{command[0]} did not start:\n{log.read_text()[-4000:]}")
                 time.sleep(0.1)
-            yield partial(post, found[1])
+            yield partial(call, found[1])
 
 
-def post(server: str, path: str, body: Row) -> Any:
-    request = Request(server + path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+def call(server: str, path: str, body: Row | None = None) -> Any:
+    request = Request(server + path, json.dumps(body).encode() if body else None, {"Content-Type": "application/json"})
     with build_opener(ProxyHandler({})).open(request, timeout=600) as reply:
         return json.load(reply)

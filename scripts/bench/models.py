@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -32,6 +33,7 @@ class Work:
         return Work(self.flops * times, self.bytes * times)
 
 
+@cache
 def download(name: str) -> Path:
     return Path(
         name if Path(name).is_dir() else snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.safetensors"])
@@ -56,7 +58,8 @@ class Model:
 
     def __init__(self, harness: Harness, name: str, rank: int = 0) -> None:
         self.harness, self.name, self.rank = harness, Path(name).name, rank
-        if name in RANDOM:
+        self.is_random = name in RANDOM
+        if self.is_random:
             shrink = harness.options.shrink
             write = (sys.executable, "-m", "scripts.bench.checkpoints", RANDOM[name], "--shrink", shrink)
             self.folder = kept(harness.work / f"models/{RANDOM[name]}-{shrink}", lambda out: harness.run(*write, out))

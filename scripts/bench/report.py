@@ -64,13 +64,12 @@ def digits(figure: float) -> str:
 class Report:
     def __init__(self, machine: Row, results: Path | None) -> None:
         self.machine, self.results = machine, results
-        self.rows: list[str] = []
+        self.rows: list[list[Comparison]] = []
         self.notes: list[str] = []
         self.passed = True
 
-    def record(self, lines: list[str], line: str, figures: Row) -> None:
+    def record(self, line: str, figures: Row) -> None:
         self.passed &= figures["passed"]
-        lines.append(line)
         if self.results:
             with self.results.open("a") as results:
                 print(json.dumps(figures | {"line": line}), file=results)
@@ -130,9 +129,20 @@ class Report:
             if isinstance(finding, Comparison):
                 rows.setdefault(finding.job, []).append(finding)
             elif finding.text not in self.notes:
-                self.record(self.notes, finding.text, (finding.figures or {}) | {"passed": finding.passed})
+                self.notes.append(finding.text)
+                self.record(finding.text, (finding.figures or {}) | {"passed": finding.passed})
         for rounds in rows.values():
-            self.record(self.rows, *self.row(rounds))
+            self.rows.append(rounds)
+            self.record(*self.row(rounds))
 
     def __str__(self) -> str:
-        return "\n".join((HEADER, *self.rows, "", LEGEND, "", *(f"- {note}" for note in self.notes)))
+        return "\n".join(
+            (
+                HEADER,
+                *(self.row(rounds)[0] for rounds in self.rows),
+                "",
+                LEGEND,
+                "",
+                *(f"- {note}" for note in self.notes),
+            )
+        )

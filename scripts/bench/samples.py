@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageChops
 
 from scripts.bench.harness import FOVEA, Harness, kept
-from scripts.peer.inputs import Row
+from scripts.peer.inputs import Exchange, Row
 
 SEED = 5
 CAMERA = (4000, 3000)
@@ -110,8 +110,12 @@ class Samples:
 
         return kept(data, write), images
 
-    def questions(self, count: int, turn: int) -> tuple[str | Path, ...]:
-        """Return the flags that ask for long answers, each about an image of its own."""
-        images = [self.copy(turn * count + i) for i in range(count)]
-        asked = [{"image": image.name, "question": QUESTIONS[i]} for i, image in enumerate(images)]
-        return ("--questions", self.harness.written(f"questions-{count}.json", asked), "--images", images[0].parent)
+    def questions(self, count: int, turn: int) -> list[Exchange]:
+        """Return requests for long answers, each about an image of its own."""
+        return [Exchange(self.copy(turn * count + i), QUESTIONS[i]) for i in range(count)]
+
+    def flags(self, asked: list[Exchange]) -> tuple[str | Path, ...]:
+        """Write questions to a file, and return the flags that name it on either side."""
+        records = [{"image": each.image.name, "question": each.question} for each in asked]
+        file = self.harness.written(f"questions-{len(asked)}.json", records)
+        return ("--questions", file, "--images", asked[0].image.parent)

@@ -17,7 +17,7 @@ def hardware(options: argparse.Namespace, machine: Row) -> str:
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     device = machine["gpu"] or f"{len(os.sched_getaffinity(0))} cores of {cpu[1] if cpu else 'a CPU'}"
     rates = f"{machine['flops'] / 1e9:,.0f} GFLOP/s in {options.dtype}, and reads {machine['bytes'] / 1e9:,.1f} GB/s"
-    return f"On {device} with {machine['threads']} threads, libtorch multiplies matrices at {rates}."
+    return f"On {device} (threads: {machine['threads']}), libtorch at best multiplies matrices at {rates}."
 
 
 def versions(path: list[str]) -> str:

@@ -10,8 +10,8 @@ from scripts.peer.inputs import Row
 
 
 def fastest(work: Callable[[], torch.Tensor]) -> float:
-    """Return the seconds of the best try within two seconds, since neighbours only ever slow one down."""
-    tries, end = list[float](), time.perf_counter() + 2
+    """Return the seconds of the best try within a second, since neighbours only ever slow one down."""
+    tries, end = list[float](), time.perf_counter() + 1
     while len(tries) < 3 or time.perf_counter() < end:
         started = time.perf_counter()
         work().view(-1)[0].item()

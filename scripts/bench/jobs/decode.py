@@ -26,7 +26,7 @@ def answer(bench: Bench, *flags: Any) -> tuple[Measurement, list[Row]]:
 
 def decode(bench: Bench, turn: int, batch_size: int = 1, model: str = "", rank: int | None = None) -> Findings:
     chosen = bench.model(model, rank)
-    request = (*chosen.flags, *bench.samples.questions(batch_size, turn), "--max-tokens", TOKENS)
+    request = (*chosen.flags, *bench.samples.flags(bench.samples.questions(batch_size, turn)), "--max-tokens", TOKENS)
     ours, results = answer(bench, *request, *chosen.tiling)
     done = bench.peer("answer.generate", *request, "--replay", bench.written("replay.json", results[0]["token_ids"]))
     theirs = done.json()["results"]
@@ -40,7 +40,13 @@ def decode(bench: Bench, turn: int, batch_size: int = 1, model: str = "", rank: 
 def int8(bench: Bench, turn: int) -> Findings:
     """Set 8-bit weights beside Fovea's own exact ones. They are other maths, so other tokens are no failure."""
     model = bench.model()
-    request = (*model.flags, *bench.samples.questions(1, turn), "--max-tokens", TOKENS, *model.tiling)
+    request = (
+        *model.flags,
+        *bench.samples.flags(bench.samples.questions(1, turn)),
+        "--max-tokens",
+        TOKENS,
+        *model.tiling,
+    )
     (ours, results), (exact, exact_results) = answer(bench, *request, "--weights", "int8"), answer(bench, *request)
     check, floor = Check(same_tokens(results, exact_results).text, True), model.decode(results, weight_bytes=1)
     job = f"Decoding {model}, batch 1, int8 weights"

@@ -4,32 +4,33 @@ All three share one run of the peer, which is a batch in transformers with no se
 """
 
 import base64
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from functools import partial
 
 from scripts.bench.checks import same_replies
 from scripts.bench.harness import FOVEA, Finished, parse_lines
 from scripts.bench.jobs import Bench, Findings
-from scripts.bench.models import Model
 from scripts.bench.report import Comparison, Measurement
-from scripts.peer.inputs import Row
+from scripts.peer.inputs import Exchange, Row
 
 API = "bin/bench-api"
 QUESTIONS, TOKENS = 4, 48
 
 
-def chat_request(model: Model, image: Path, question: str) -> Row:
-    url = "data:image/png;base64," + base64.b64encode(image.read_bytes()).decode()
-    content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": question}]
+def chat_request(model: str, asked: Exchange) -> Row:
+    url = "data:image/png;base64," + base64.b64encode(asked.image.read_bytes()).decode()
+    content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": asked.question}]
     messages = [{"role": "user", "content": content}]
-    return {"model": str(model.folder), "messages": messages, "max_tokens": TOKENS, "temperature": 0}
+    return {"model": model, "messages": messages, "max_tokens": TOKENS, "temperature": 0}
 
 
 def interfaces(bench: Bench, turn: int, model: str) -> Findings:
     chosen, asked = bench.model(model, rank=0), bench.samples.questions(QUESTIONS, turn)
-    request, ours = (*chosen.flags, *asked, "--max-tokens", TOKENS), (*bench.precision, *chosen.tiling)
+    request, ours = (
+        (*chosen.flags, *bench.samples.flags(asked), "--max-tokens", TOKENS),
+        (*bench.precision, *chosen.tiling),
+    )
     done = bench.peer("answer.generate", *request)
     peer, theirs = Measurement(done, done.json()["seconds"], QUESTIONS), done.json()["results"]
     floor = sum(map(chosen.read, theirs), chosen.decode(theirs))
@@ -47,13 +48,11 @@ def interfaces(bench: Bench, turn: int, model: str) -> Findings:
     done = bench.run(API, *request, *ours)
     yield compare("the Go API", done, done.json()["seconds"], [each["answer"] for each in done.json()["results"]])
 
-    done, questions, images = Finished(), Path(asked[1]), Path(asked[3])
-    bodies = [
-        chat_request(chosen, images / each["image"], each["question"]) for each in json.loads(questions.read_text())
-    ]
-    serve = (FOVEA, "serve", *chosen.flags, *ours, "--addr", "127.0.0.1:0")
-    with bench.serving(serve, done) as post, ThreadPoolExecutor(QUESTIONS) as clients:
+    done, serve = Finished(), (FOVEA, "serve", *chosen.flags, *ours, "--addr", "127.0.0.1:0")
+    with bench.serving(serve, done) as call, ThreadPoolExecutor(len(asked)) as clients:
+        base = call("/v1/models")["data"][0]["id"]
+        bodies = [chat_request(base, each) for each in asked]
         started = time.perf_counter()
-        replies = list(clients.map(lambda body: post("/v1/chat/completions", body), bodies))
+        replies = list(clients.map(partial(call, "/v1/chat/completions"), bodies))
         seconds = time.perf_counter() - started
     yield compare("the server", done, seconds, [reply["choices"][0]["message"]["content"] for reply in replies])

@@ -31,8 +31,8 @@ def ask_llama(bench: Bench, model: Model, prompts: list[list[int]], flash: str) 
         Finished(),
     )
     greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
-    with bench.serving(command, done) as post:
-        replies = post("/completion", {"prompt": prompts, "n_predict": TOKENS, "return_tokens": True, **greedy})
+    with bench.serving(command, done) as call:
+        replies = call("/completion", {"prompt": prompts, "n_predict": TOKENS, "return_tokens": True, **greedy})
     replies = sorted(replies, key=lambda reply: reply["index"]) if len(prompts) > 1 else [replies]
     results = [
         {"token_ids": r["tokens"], "timings": {"decode_seconds": r["timings"]["predicted_ms"] / 1e3}} for r in replies

@@ -2,10 +2,11 @@
 
 import json
 import math
+from pathlib import Path
 
 from scripts.bench.harness import FOVEA, kept
 from scripts.bench.jobs import Bench, Findings
-from scripts.bench.jobs.train import least_work, train_fovea, train_peer
+from scripts.bench.jobs.train import least_work, tolerance, train_fovea, train_peer
 from scripts.bench.models import Work, download, read_matrices
 from scripts.bench.report import Comparison
 from scripts.peer.inputs import read_rows
@@ -35,8 +36,8 @@ def seg(bench: Bench, _: int) -> Findings:
 
     views = len({json.dumps((row["images"][0]["path"], row["messages"][0]["content"][0])) for row in rows})
     sam_weights = sum(math.prod(shape) for name, (shape, _) in read_matrices(sam).items() if "vision_encoder" in name)
-    exact = bench.options.dtype == "float32" and not bench.options.coco
+    allowed = tolerance(model, Path(rows[0]["images"][0]["path"]))
     for epoch, ours, encoded, targets in (("first", first, views, None), ("second", second, 0, (4, 3))):
         floor = least_work(model, ours, peer, encoded / len(rows)) + Work(encoded * SAM_PATCHES * 2 * sam_weights)
-        sides = ("PyTorch", ours.measured, peer.measured, ours.check(peer, exact))
+        sides = ("PyTorch", ours.measured, peer.measured, ours.check(peer, allowed))
         yield Comparison(f"Seg adapter with SAM, {epoch} epoch", "samples/s", *sides, floor, targets)

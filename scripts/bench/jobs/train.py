@@ -31,8 +31,15 @@ class Run(NamedTuple):
     steps: list[Row]
     counts: Row  # that a peer gives
 
-    def check(self, peer: "Run", exact: bool) -> Check:
-        return same_losses([step["loss"] for step in self.steps], [step["loss"] for step in peer.steps], exact)
+    def check(self, peer: "Run", tolerance: float) -> Check:
+        return same_losses([step["loss"] for step in self.steps], [step["loss"] for step in peer.steps], tolerance)
+
+
+def tolerance(model: Model, image: Path) -> float:
+    """Return the gap allowed between losses. Two JPEG decoders widen it, though random weights hardly notice."""
+    if model.harness.options.dtype != "float32":
+        return 0.05
+    return 1e-4 if image.suffix == ".png" else 1e-3 if model.is_random else 0.05
 
 
 def measure(bench: Bench, done: Finished, steps: list[Row], rows: int) -> Measurement:
@@ -96,10 +103,14 @@ class Epoch:
         return Trainer(options.trainer or name, min(options.peer_micro_batch or size, self.batch_size))
 
     def compare(self, job: str, ours: Run, trainer: Trainer, peer: Run, cold: bool = True) -> Comparison:
-        exact = self.bench.options.dtype == "float32" and self.rows[0].image.suffix == ".png"
         floor = least_work(self.model, ours, peer, cold * self.image_count / len(self.rows))
         targets = ONE_QUESTION if self.image_count == len(self.rows) else SWITCH_SET
-        sides = (str(trainer), ours.measured, peer.measured, ours.check(peer, exact))
+        sides = (
+            str(trainer),
+            ours.measured,
+            peer.measured,
+            ours.check(peer, tolerance(self.model, self.rows[0].image)),
+        )
         return Comparison(f"Training {self.model}, {job}", "samples/s", *sides, floor, targets)
 
     def contest(self, ours: Run) -> Generator[Note, None, tuple[Trainer, Run]]:
