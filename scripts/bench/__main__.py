@@ -96,6 +96,7 @@ def parse_options() -> argparse.Namespace:
     add("--trainer", choices=train.TRAINERS, help="the peer, in place of the fastest in the one-question job")
     add("--peer-micro-batch", type=int, help="samples in one of its passes, in place of the faster in that job")
     add("--peer-eval-batch", type=int, default=12, help="questions that the peer answers together")
+    add("--llama-server", type=Path, help="one built for this CPU, in place of conda-forge's")
     add("--peer-workers", type=int, default=1, help="the peer's data loading processes")
     options = parser.parse_args()
     if bool(options.coco) != bool(options.images):

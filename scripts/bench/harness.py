@@ -80,6 +80,7 @@ class Harness:
         self.options, self.work = options, options.work.resolve()
         self.work.mkdir(parents=True, exist_ok=True)
         self.cache = self.work / "cache"  # Fovea's
+        self.log = self.work / "log.txt"  # the last command's standard error
         self.installed: dict[str, Path] = {}
         self.precision = ("--device", options.device, "--dtype", options.dtype)
 
@@ -99,8 +100,8 @@ class Harness:
 
     @contextmanager
     def started(self, command: tuple[Any, ...], done: Finished, stop: bool = False) -> Iterator[subprocess.Popen[str]]:
-        """Start a command. On leaving, stop it or wait for it, and fill in done. Its log is log.txt meanwhile."""
-        words, log = [str(word) for word in command], self.work / "log.txt"
+        """Start a command. On leaving, stop it or wait for it, and fill in done."""
+        words = [str(word) for word in command]
         with (self.work / "commands.txt").open("a") as commands:
             print(shlex.join(words), file=commands)
         environment = os.environ | {
@@ -108,7 +109,7 @@ class Harness:
             "TOKENIZERS_PARALLELISM": "false",
             "HF_HUB_OFFLINE": "1",
         }
-        with log.open("w") as errors:
+        with self.log.open("w") as errors:
             began = time.perf_counter()
             process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, env=environment, text=True)
         try:
@@ -119,7 +120,7 @@ class Harness:
             _, process.returncode, usage = os.wait4(process.pid, 0)
         done.seconds, done.peak_gb = time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
         if process.returncode and not stop:
-            raise JobError(f"{shlex.join(words)} failed:\n{log.read_text()[-4000:]}")
+            raise JobError(f"{shlex.join(words)} failed:\n{self.log.read_text()[-4000:]}")
 
     def run(self, *command: Any, watch: Callable[[int], None] | None = None) -> Finished:
         """Run a command, and call watch with its process id as it goes."""
@@ -149,10 +150,9 @@ class Harness:
     def serving(self, command: tuple[Any, ...], done: Finished) -> Iterator[Callable[..., Any]]:
         """Start a server on a port of its own choice, and yield a function that calls it."""
         with self.started(command, done, stop=True) as process:
-            log = self.work / "log.txt"
-            while not (found := LISTENING.search(log.read_text(errors="replace"))):
+            while not (found := LISTENING.search(self.log.read_text(errors="replace"))):
                 if os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-                    raise JobError(f"{command[0]} did not start:\n{log.read_text()[-4000:]}")
+                    raise JobError(f"{command[0]} did not start:\n{self.log.read_text()[-4000:]}")
                 time.sleep(0.1)
             yield partial(call, found[1])
 

@@ -34,7 +34,7 @@ def software(harness: Harness) -> str:
     ours = harness.run(FOVEA, "doctor", "--json").json()
     data = f"the photos of {options.coco.name}" if options.coco else "drawn scenes"
     return (
-        f"Fovea {ours['fovea']}, built with {ours['go']} on libtorch {ours['libtorch']['version']}. The peers: {'; '.join(peers)}.\n"
+        f"Fovea {ours['fovea']}, on libtorch {ours['libtorch']['version']}. Peers: {'; '.join(peers)}.\n"
         f"Rounds: {options.rounds}. The images are {data}. Models other than SmolVLM have random weights, "
         f"and 1/{options.shrink} of the width and depth of their family's 7B or 8B model."
     )

@@ -1,12 +1,14 @@
 """16-bit decoding beside llama.cpp. Both get the same prompts without images, which decoding does not look at again."""
 
+import re
+
 from scripts.bench.checks import same_tokens
 from scripts.bench.harness import Finished, kept
 from scripts.bench.jobs import Bench, Findings
 from scripts.bench.jobs.decode import TOKENS, decoded
 from scripts.bench.jobs.interfaces import API
 from scripts.bench.models import Model
-from scripts.bench.report import Comparison, Measurement
+from scripts.bench.report import Comparison, Measurement, Note
 from scripts.peer.inputs import Row
 
 TOPICS = ("how bread is made", "the history of ships", "why the sky is blue", "a walk in the mountains")
@@ -27,7 +29,7 @@ def ask_llama(bench: Bench, model: Model, prompts: list[list[int]], flash: str) 
         threads,
     )
     command, done = (
-        (bench.tools("llama") / "llama-server", "--model", gguf, "--host", "127.0.0.1", "--port", 0, *settings),
+        (bench.options.llama_server or bench.tools("llama") / "llama-server", "--model", gguf, "--host", "127.0.0.1", "--port", 0, *settings),
         Finished(),
     )
     greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
@@ -53,3 +55,6 @@ def llama_cpp(bench: Bench, _: int, model: str, batch_size: int) -> Findings:
     yield Comparison(
         f"Decoding {chosen} in 16 bits, batch {batch_size}", "tokens/s", *sides, chosen.decode(results), (1, 1)
     )
+    # conda-forge builds for the oldest x86-64, which makes llama.cpp several times slower than it can be.
+    built_for = re.findall(r"\b(SSE3|SSSE3|AVX\w*|F16C|FMA|NEON) = 1", bench.log.read_text(errors="replace"))
+    yield Note(f"The vector instructions in this build of llama.cpp: {', '.join(built_for) or 'none'}.")
