@@ -1,12 +1,20 @@
 package eval
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
 
 // sheetColumns tell a prediction from a VLMEvalKit sheet.
 var sheetColumns = []string{"index"}
+
+// generatedColumns tell a prediction from such a sheet or from LLaVA's answer file. Neither tool ranks options.
+var generatedColumns = append([]string{"text"}, sheetColumns...)
+
+func (a attempt) wasGenerated() bool {
+	return a.GeneratedTokens > 0 || a.stored().has(generatedColumns...)
+}
 
 // gradeLetters grades multiple choice by LLaVA's parser for a benchmark.
 // VLMEvalKit's sheets go by its own matcher: its prompt does not ask for a bare letter, and its figures assume that.
@@ -70,4 +78,17 @@ func (r row) rightLetter(names ...string) []string {
 		return []string{letter(index)}
 	}
 	return nonBlank(strings.ToUpper(r.word(names...)))
+}
+
+// checkLetter returns an error if an item has options, and a label that is not the letter of one. It puts that in capitals.
+func (it *item) checkLetter() error {
+	if it.options == nil || it.answers == nil {
+		return nil
+	}
+	label := strings.ToUpper(it.answers[0])
+	if len(label) != 1 || int(label[0]-'A') >= len(it.options) {
+		return fmt.Errorf("its answer %q is not the letter of one of its %d options", it.answers[0], len(it.options))
+	}
+	it.answers[0] = label
+	return nil
 }

@@ -10,8 +10,10 @@ package tensor
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -33,6 +35,7 @@ type Device struct {
 	jobs     chan func()
 	tensors  []libtch.Ctensor // live, oldest first
 	values   []libtch.Civalue // live objects that are not tensors
+	numbers  map[float64]libtch.Ctensor
 	retained atomic.Int64
 	slot     *libtch.Ctensor // where gotch writes a result
 }
@@ -52,7 +55,7 @@ func Open(name string) (*Device, error) {
 }
 
 func start(index int) *Device {
-	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor)}
+	d := &Device{index: int32(index), jobs: make(chan func()), slot: new(libtch.Ctensor), numbers: map[float64]libtch.Ctensor{}}
 	go func() {
 		runtime.LockOSThread()
 		for job := range d.jobs {
@@ -97,7 +100,10 @@ func parseDevice(name string, gpus int) (int, error) {
 
 // Close frees the device's tensors and ends its thread.
 func (d *Device) Close() {
-	d.jobs <- func() { d.release(mark{}) }
+	d.jobs <- func() {
+		d.tensors = slices.AppendSeq(d.tensors, maps.Values(d.numbers))
+		d.release(mark{})
+	}
 	d.jobs <- func() {} // taken only once the release is over
 	close(d.jobs)
 }
@@ -191,6 +197,21 @@ func (d *Device) Compute(body func() Tensor) Tensor {
 	var kept libtch.Ctensor
 	d.Scope(func() { kept = libtch.AtShallowClone(body().handle) })
 	return d.adopt(kept)
+}
+
+// Keeping frees every tensor that body makes, except those that it returns. Absent ones among those are ignored.
+func (d *Device) Keeping(body func() []Tensor) {
+	start, kept := len(d.tensors), map[libtch.Ctensor]bool{}
+	for _, t := range body() {
+		kept[t.handle] = true
+	}
+	made := slices.DeleteFunc(d.tensors[start:], func(handle libtch.Ctensor) bool {
+		if !kept[handle] {
+			libtch.AtFree(handle)
+		}
+		return !kept[handle]
+	})
+	d.tensors = d.tensors[:start+len(made)]
 }
 
 // Chain passes x through count steps, such as layers. Only a step's result outlives it, until the next step ends.

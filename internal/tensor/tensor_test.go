@@ -97,17 +97,48 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 				weight := d.FromFloats(randomValues(out*in), out, in).Scale(c.gain).To(c.stored)
 				bias := d.FromFloats(randomValues(out), out).To(c.stored)
 				m, released := &Matrix{Weight: weight.Store(), Bias: bias.Store(), Use: use}, 0
-				d.LoadMatrices([]*Matrix{m}, c.dtype, func(*Matrix) { released++ })
+				d.LoadMatrices([]*Matrix{m}, c.dtype, func(Stored) { released++ })
 				for _, rows := range []int{1, 19} {
 					x := d.FromFloats(randomValues(rows*in), rows, in).To(c.dtype)
 					want := x.To(Float64).Linear(weight.To(Float64), bias.To(Float64))
 					testkit.Near(t, name, m.Apply(x).Floats(), want.Floats(), c.tolerance*c.gain)
+					if use == Training {
+						got, outer := d.Zeros(c.dtype, rows, in), d.FromFloats(randomValues(rows*out), rows, out).To(c.dtype)
+						d.WithGrad(func() { m.Apply(x.Leaf(got)).BackwardFrom(outer) })
+						testkit.Near(t, name+", backward", got.Floats(), outer.To(Float64).MatMul(weight.To(Float64)).Floats(), c.tolerance*c.gain)
+					}
 				}
 				if released != 1 {
 					t.Errorf("%s: released %d times", name, released)
 				}
 			}))
 		}
+	}
+}
+
+func TestInt8WeightsAreWithinHalfAStepOfTheirRows(t *testing.T) {
+	const out = 6
+	d := openNamed(t, "auto")
+	for _, in := range []int{32, 40, 64} { // the first has rows few and even enough for a CPU's kernel
+		values := randomValues(out * in)
+		clear(values[:in])
+		testkit.Check(d.Run(func() {
+			bias, identity := d.FromFloats([]float32{0, 1, 0, 0, 0, 0}, out), make([]float32, in*in)
+			for i := range in {
+				identity[i*in+i] = 1
+			}
+			m := &Matrix{Weight: StoreFloats(values, out, in), Bias: bias.Store(), Use: DecodingInt8}
+			d.LoadMatrices([]*Matrix{m}, Float32, func(Stored) {})
+			got := m.Apply(d.FromFloats(identity, in, in)).Add(bias.Scale(-1)).Transpose(0, 1).Floats()
+			for row := range out {
+				want := values[row*in:][:in]
+				top := float64(max(slices.Max(want), -slices.Min(want)))
+				testkit.Near(t, "a row", got[row*in:][:in], want, top*(0.5/127+1.0/256)) // and bfloat16's rounding
+			}
+			if m.weight.DType() != Int8 {
+				t.Errorf("the weight is kept as %v", m.weight.DType())
+			}
+		}))
 	}
 }
 
