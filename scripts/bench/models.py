@@ -127,15 +127,16 @@ class Model:
         """Count two products with each frozen weight, and three with each trained one and in attention."""
         return Work(tokens * (4 * self.decoder + 6 * self.lora + 3 * self.attend(length)) + targets * 4 * self.head)
 
-    def step(self, cached_tokens: float, weight_bytes: int | None = None) -> Work:
+    def step(self, cached_tokens: float, layer_bytes: int | None = None) -> Work:
         """Count what a step of decoding reads: the decoder, the head, the adapter and the cache."""
+        weights = self.decoder * (layer_bytes or self.weight_bytes) + self.head * self.weight_bytes
         values = self.lora + cached_tokens * self.sizes["cache_values_per_token"]
-        return Work(bytes=(self.decoder + self.head) * (weight_bytes or self.weight_bytes) + values * self.value_bytes)
+        return Work(bytes=weights + values * self.value_bytes)
 
-    def decode(self, results: list[Row], weight_bytes: int | None = None) -> Work:
+    def decode(self, results: list[Row], layer_bytes: int | None = None) -> Work:
         """Count the steps after the first token, for answers that are decoded together."""
         steps = max(len(result["token_ids"]) for result in results) - 1
-        return self.step(sum(len(each["prompt_token_ids"]) + steps / 2 for each in results), weight_bytes) * steps
+        return self.step(sum(len(each["prompt_token_ids"]) + steps / 2 for each in results), layer_bytes) * steps
 
     def read(self, result: Row) -> Work:
         """Count an answer's image and prompt."""

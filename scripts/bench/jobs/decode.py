@@ -48,6 +48,6 @@ def int8(bench: Bench, turn: int) -> Findings:
         *model.tiling,
     )
     (ours, results), (exact, exact_results) = answer(bench, *request, "--weights", "int8"), answer(bench, *request)
-    check, floor = Check(same_tokens(results, exact_results).text, True), model.decode(results, weight_bytes=1)
+    check, floor = Check(same_tokens(results, exact_results).text, True), model.decode(results, layer_bytes=1)
     job = f"Decoding {model}, batch 1, int8 weights"
     yield Comparison(job, "tokens/s", "Fovea without int8", ours, exact, check, floor, comparable=False)

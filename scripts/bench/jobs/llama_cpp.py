@@ -29,7 +29,16 @@ def ask_llama(bench: Bench, model: Model, prompts: list[list[int]], flash: str) 
         threads,
     )
     command, done = (
-        (bench.options.llama_server or bench.tools("llama") / "llama-server", "--model", gguf, "--host", "127.0.0.1", "--port", 0, *settings),
+        (
+            bench.options.llama_server or bench.tools("llama") / "llama-server",
+            "--model",
+            gguf,
+            "--host",
+            "127.0.0.1",
+            "--port",
+            0,
+            *settings,
+        ),
         Finished(),
     )
     greedy = {"temperature": 0, "top_k": 1, "samplers": ["top_k"]}
