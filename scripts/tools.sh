@@ -18,7 +18,7 @@ linters)
   ;;
 python)
   from_conda=("${torch[@]}")
-  from_pip=("${transformers[@]}")
+  from_pip=("${transformers[@]}" openai==3.77.0)
   ;;
 bench)
   from_conda=("${torch[@]}")
