@@ -2,6 +2,7 @@
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 export LIBTORCH CUDA
+PREFIX ?= $(HOME)/.local
 
 with_libtorch = variables=$$(scripts/libtorch/env.sh) && eval "$$variables" &&
 with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
@@ -9,10 +10,26 @@ with_linters = tools=$$(scripts/tools.sh linters) && PATH=$$tools:$$PATH &&
 python = tools=$$(scripts/tools.sh python) && LD_PRELOAD=$$tools/../lib/libstdc++.so.6 "$$tools/python"
 
 .PHONY: build test demo lint bench bench-data compare interop fixtures gpu-bundle env
+.PHONY: pure install uninstall dist
 
 # Writes bin/fovea. The first build compiles gotch, which takes a few minutes.
 build:
 	@$(with_libtorch) go build -o bin/fovea ./cmd/fovea
+
+# Writes bin/pure/fovea, which builds datasets and scores predictions with no libtorch or C compiler.
+pure:
+	@CGO_ENABLED=0 go build -o bin/pure/fovea ./cmd/fovea
+
+# Puts fovea under PREFIX, with its own copy of libtorch, the recipes and shell completions.
+install:
+	@scripts/package/package.sh install "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	@scripts/package/package.sh uninstall "$(DESTDIR)$(PREFIX)"
+
+# Writes the same files as out/fovea-VERSION-linux-ARCH-DEVICE.tar.gz.
+dist:
+	@scripts/package/package.sh dist out
 
 test:
 	@$(with_libtorch) go test ./...

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -37,10 +38,16 @@ func newRoot() *cobra.Command {
 		Short: "Build datasets for vision-language models and train adapters on them",
 		Example: `  fovea dataset scenes --out scenes
   fovea dataset build switch --source coco=scenes/instances.json --images scenes/images --out data`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}, newDatasetCommand(), newEvalCommand())
 	root.AddCommand(modelCommands()...)
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.InitDefaultHelpCmd()
+	help := subcommand(root, "help")
+	help.Example, help.Args = "  fovea help dataset build", cobra.ArbitraryArgs
+	addCompletion(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
@@ -66,4 +73,18 @@ func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	// Flags that follow a mistyped command would otherwise be blamed in its place.
 	parent.Flags().SetInterspersed(false)
 	return parent
+}
+
+func subcommand(parent *cobra.Command, name string) *cobra.Command {
+	children := parent.Commands()
+	return children[slices.IndexFunc(children, func(child *cobra.Command) bool { return child.Name() == name })]
+}
+
+// everyCommand returns parent and all the commands below it.
+func everyCommand(parent *cobra.Command) []*cobra.Command {
+	commands := []*cobra.Command{parent}
+	for _, child := range parent.Commands() {
+		commands = append(commands, everyCommand(child)...)
+	}
+	return commands
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -36,14 +39,40 @@ func keepLibtorchSettings(env *testscript.Env) error {
 }
 
 func TestEveryCommandHasAnExampleAndChecksItsArguments(t *testing.T) {
-	var visit func(cmd *cobra.Command)
-	visit = func(cmd *cobra.Command) {
-		if cmd.Example == "" || cmd.Args == nil {
-			t.Errorf("%s needs an Example and Args", cmd.CommandPath())
-		}
-		for _, child := range cmd.Commands() {
-			visit(child)
+	for _, cmd := range everyCommand(newRoot()) {
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) || cmd.Args == nil {
+			t.Errorf("%s needs an Example of itself, and Args", cmd.CommandPath())
 		}
 	}
-	visit(newRoot())
+}
+
+func TestExamplesAreValidCommandLines(t *testing.T) {
+	for _, cmd := range everyCommand(newRoot()) {
+		calls := foveaCall.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", ""), -1)
+		for _, call := range calls {
+			if err := parse(shellWord.FindAllString(call[1], -1)); err != nil {
+				t.Errorf("the example %q of %s: %v", call[0], cmd.CommandPath(), err)
+			}
+		}
+	}
+}
+
+var (
+	// foveaCall finds fovea's arguments, up to a redirection, a comment or the next command.
+	foveaCall = regexp.MustCompile(`[ (]fovea ((?:"[^"]*"|'[^']*'|[^\n<>|&;#)])*)`)
+	shellWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+)
+
+// parse checks a command line as far as it can without running it.
+func parse(words []string) error {
+	cmd, rest, err := newRoot().Find(words)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultVersionFlag()
+	if err := cmd.ParseFlags(rest); err != nil {
+		return err
+	}
+	arguments := cmd.Flags().Args()
+	return errors.Join(cmd.ValidateArgs(arguments), cobra.OnlyValidArgs(cmd, arguments), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 }

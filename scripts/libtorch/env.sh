@@ -84,6 +84,7 @@ toolchain() {
   if [ ! -e "$dir/.complete" ]; then
     mkdir -p "$dir"
     cp "$here/cxx" "$here/compat.h" "$dir"
+    chmod 755 "$dir/cxx" # Go's module cache drops the permission
     for library in cuda cudart cublas cudnn caffe2_nvrtc nvrtc-builtins nvrtc nvToolsExt c10_cuda torch_cuda; do
       printf '!<arch>\n' >"$dir/lib$library.a"
     done
@@ -103,6 +104,7 @@ root=$(locate "$LIBTORCH")
 tools=$(toolchain)
 
 printf 'export CGO_ENABLED=1\n'
+printf 'export FOVEA_LIBTORCH=%q\n' "$root"
 case ${CXX:-} in
 */fovea/toolchain-*/cxx) ;; # these variables are already set, and the wrapper must not call itself
 *) printf 'export FOVEA_CXX=%q\n' "${CXX:-c++}" ;;

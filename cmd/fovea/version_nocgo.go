@@ -1,0 +1,5 @@
+//go:build !cgo
+
+package main
+
+func libtorchVersion() string { return "no libtorch" }
