@@ -88,7 +88,7 @@ func completionOf(cmd *cobra.Command, flag *pflag.Flag) cobra.CompletionFunc {
 }
 
 // completeSource offers formats, and then paths, which shells do not all look for after an equals sign.
-func completeSource(cmd *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
+func completeSource(cmd *cobra.Command, _ []string, typed string) (offers []string, then cobra.ShellCompDirective) {
 	const unfinished = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	path := strings.LastIndex(typed, "=") + 1
 	if path == 0 {
@@ -97,6 +97,7 @@ func completeSource(cmd *cobra.Command, _ []string, typed string) (offers []stri
 		}
 		return offers, unfinished
 	}
+	then = cobra.ShellCompDirectiveNoFileComp
 	folder, start := filepath.Split(typed[path:])
 	entries, _ := os.ReadDir(filepath.Clean(folder)) // a folder that cannot be read offers nothing
 	for _, entry := range entries {
@@ -105,9 +106,9 @@ func completeSource(cmd *cobra.Command, _ []string, typed string) (offers []stri
 			continue
 		}
 		if info, err := os.Stat(folder + name); err == nil && info.IsDir() {
-			name += "/"
+			name, then = name+"/", unfinished
 		}
 		offers = append(offers, typed[:path]+folder+name)
 	}
-	return offers, unfinished
+	return offers, then
 }
