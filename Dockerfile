@@ -13,7 +13,9 @@ RUN --mount=type=cache,target=/root/.cache --mount=type=cache,target=/go/pkg/mod
     make install CUDA="$CUDA" DESTDIR=/staged PREFIX=/usr/local
 
 FROM debian:bookworm-slim
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+# Without ibverbs, NCCL would pass over InfiniBand and use sockets.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates ibverbs-providers \
+    && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --create-home fovea \
     && install -d -m 1777 /cache /work
 COPY --from=build /staged/ /

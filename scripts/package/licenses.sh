@@ -1,11 +1,20 @@
 # shellcheck shell=bash
 # Gathers the licences of all that a packaged fovea holds, in a folder for each module or package.
 
+license_name='(licen[cs]e|copying|notice)'
+
 # Copies the licences and notices at the top of the folder $1 into the folder $2, and fails if there are none.
 copy_licenses() {
   local files
-  mapfile -t files < <(find -H "$1" -mindepth 1 -maxdepth 1 -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' 2>/dev/null)
+  mapfile -t files < <(find -H "$1" -mindepth 1 -maxdepth 1 -regextype egrep -iregex ".*/${license_name}[^/]*" 2>/dev/null)
   ((${#files[@]})) && mkdir -p "$2" && cp -RL --no-preserve=mode "${files[@]}" "$2"
+}
+
+# Does the same for the wheel whose RECORD is $1, which may keep them anywhere.
+copy_wheel_licenses() {
+  local files
+  mapfile -t files < <(cut -d, -f1 "$1" | grep -iE "/$license_name")
+  ((${#files[@]})) && mkdir -p "$2" && (cd "${1%/*}/.." && cp --parents --no-preserve=mode "${files[@]}" "$2")
 }
 
 no_license() {
@@ -39,7 +48,7 @@ copy_library_licenses() {
       copy_licenses "$unpacked/info" "$3/$name" || copy_licenses "$unpacked/share" "$3/$name" || no_license "$name"
     else
       name=$(basename "${record%/*}" .dist-info)
-      copy_licenses "${record%/*}" "$3/$name" || no_license "$name"
+      copy_wheel_licenses "$record" "$3/$name" || no_license "$name"
     fi
   done
 }
