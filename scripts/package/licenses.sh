@@ -38,7 +38,7 @@ copy_library_licenses() {
   local records record name unpacked
   # A conda record lists its files in quotes, and a wheel's puts a comma after each.
   mapfile -t records < <(find "$2" -type f -printf '/%f"\n/%f,\n' |
-    grep -lsF --file=- "$1"/conda-meta/*.json "$1"/../*.dist-info/RECORD)
+    grep -lsF -f - "$1"/conda-meta/*.json "$1"/../*.dist-info/RECORD)
   ((${#records[@]})) || no_license "the libraries of $1"
   for record in "${records[@]}"; do
     if [[ $record == *.json ]]; then
