@@ -22,6 +22,7 @@ func (r *run) answer(ctx context.Context) error {
 		return err
 	}
 	if r.result.System == One {
+		r.show()
 		r.conclude(reply, held...)
 		return nil
 	}
@@ -36,8 +37,9 @@ func (r *run) answer(ctx context.Context) error {
 }
 
 func (r *run) answerByCoFFT(ctx context.Context) error {
+	r.show()
 	ask := r.askForAnswer(r.request.Messages)
-	ask.Adapter, ask.Images = infer.Base, r.request.Images
+	ask.Adapter, ask.Images, ask.OnStep = infer.Base, r.request.Images, r.request.OnStep
 	reasoned, err := r.options.CoFFT.Answer(ctx, ask)
 	r.result.CoFFT = &reasoned
 	r.spend(reasoned.Result, reasoned.GeneratedTokens)
@@ -83,7 +85,10 @@ func (r *run) answerFrom(ctx context.Context, findings []protocol.Finding) error
 // askForAnswer returns a request with the user's settings.
 func (r *run) askForAnswer(messages []chat.Message) infer.Request {
 	user := r.request
-	return infer.Request{Messages: messages, MaxTokens: user.MaxTokens, Temperature: user.Temperature, Seed: user.Seed, OnText: user.OnText}
+	return infer.Request{
+		Messages: messages, MaxTokens: user.MaxTokens, Temperature: user.Temperature, TopP: user.TopP, Seed: user.Seed,
+		Stop: user.Stop, Alternatives: user.Alternatives, OnText: user.OnText,
+	}
 }
 
 // allAbsent reports whether every missing object was searched for, and is not there.
