@@ -42,7 +42,7 @@ func (p loadedPack) withImages(images []tensor.Tensor) model.Input {
 func (t *trainer) forward(p loadedPack, images []tensor.Tensor) tensor.Tensor {
 	v := t.variant
 	return v.Device.Compute(func() tensor.Tensor {
-		return v.Forward(nn.NewForest(v.Device, v.DType, p.trees), p.withImages(images), p.supervised)
+		return v.Forward(nn.NewForest(v.Device, v.DType, v.Decoder.HeadSize, p.trees), p.withImages(images), p.supervised)
 	})
 }
 
@@ -80,7 +80,7 @@ func (t *trainer) accumulate(p loadedPack, batch counts, scale float64) {
 	for _, place := range []int{t.state.Step, t.team.Rank, p.number} {
 		pass.Seed = rand.NewPCG(pass.Seed, uint64(place)).Uint64()
 	}
-	v.Backpropagate(nn.NewForest(d, v.DType, p.trees), p.withImages(images), p.supervised, pass, func(hidden tensor.Tensor) tensor.Tensor {
+	v.Backpropagate(nn.NewForest(d, v.DType, v.Decoder.HeadSize, p.trees), p.withImages(images), p.supervised, pass, func(hidden tensor.Tensor) tensor.Tensor {
 		// The heads' backward passes stop at a copy, and one more carries their sum through the decoder.
 		grad := d.Zeros(hidden.DType(), hidden.Shape()...)
 		copied := hidden.Leaf(grad)

@@ -21,6 +21,7 @@ import (
 var choices = map[string][]string{
 	"--device":        {"auto", "cpu", "cuda"},
 	"--dtype":         {"auto", "float32", "bfloat16", "float16"},
+	"--weights":       {"exact", "int8"},
 	"--method":        {"direct", "fast", "cofft"},
 	"--slow":          {"evidence", "cofft"},
 	"--system":        spell(fast.Auto, fast.One, fast.Two),

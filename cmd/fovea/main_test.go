@@ -23,7 +23,7 @@ func TestScripts(t *testing.T) {
 			if name != "cgo" {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}
-			return len(modelCommands()) > 1, nil
+			return !modelCommands()[0].Hidden, nil
 		},
 	})
 }
@@ -40,7 +40,7 @@ func keepLibtorchSettings(env *testscript.Env) error {
 
 func TestEveryCommandHasAnExampleAndChecksItsArguments(t *testing.T) {
 	for _, cmd := range everyCommand(newRoot()) {
-		if !strings.Contains(cmd.Example, cmd.CommandPath()) || cmd.Args == nil {
+		if !cmd.Hidden && (!strings.Contains(cmd.Example, cmd.CommandPath()) || cmd.Args == nil) {
 			t.Errorf("%s needs an Example of itself, and Args", cmd.CommandPath())
 		}
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,10 +18,23 @@ var errNoLibtorch = errors.New("this build of fovea has no libtorch, so it runs 
 
 // modelCommands returns only doctor, since running a model needs libtorch.
 func modelCommands() []*cobra.Command {
-	return []*cobra.Command{newDoctorCommand(func() *doctor.Libtorch { return nil })}
+	return append(absent("train", "infer", "serve", "model", "demo"), newDoctorCommand(func() *doctor.Libtorch { return nil }))
 }
 
-func evalCommands() []*cobra.Command { return nil }
+func evalCommands() []*cobra.Command { return absent("run") }
+
+// absent returns hidden commands that say why they cannot run.
+func absent(names ...string) (commands []*cobra.Command) {
+	for _, name := range names {
+		commands = append(commands, &cobra.Command{
+			Use: name, Hidden: true, DisableFlagParsing: true,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return fmt.Errorf("'%s' needs libtorch, which this build lacks; 'make install' gives one that has it", cmd.CommandPath())
+			},
+		})
+	}
+	return commands
+}
 
 type localModels struct{}
 

@@ -5,11 +5,13 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/fovea-vlm/fovea/internal/tensor"
 	"github.com/fovea-vlm/fovea/internal/testkit"
 )
 
-const heads, kvHeads, headSize = 4, 2, 6
+const heads, kvHeads, headSize = 4, 2, 8
 
 // tokens are random queries, keys and values.
 type tokens struct{ q, k, v []float32 }
@@ -27,8 +29,12 @@ func drawTokens(count int) tokens {
 }
 
 func (x tokens) attend(d *tensor.Device, attention Attention, start, count int) []float32 {
+	return x.attendIn(tensor.Float32, d, attention, start, count)
+}
+
+func (x tokens) attendIn(dtype tensor.DType, d *tensor.Device, attention Attention, start, count int) []float32 {
 	part := func(values []float32, heads int) tensor.Tensor {
-		return d.FromFloats(values, len(values)).Reshape(-1, heads, headSize).Narrow(0, start, count)
+		return d.FromFloats(values, len(values)).Reshape(-1, heads, headSize).Narrow(0, start, count).To(dtype)
 	}
 	return attention.Attend(0, part(x.q, heads), part(x.k, kvHeads), part(x.v, kvHeads)).Floats()
 }
@@ -74,9 +80,22 @@ func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
 	sees := [][]int{{0}, {0, 1}, {0, 1, 2}, {0, 1, 2, 3}, {0, 1, 4}, {0, 5}, {6}, {6, 7}}
 	x := drawTokens(len(sees))
 	onDevice(t, func(d *tensor.Device) {
-		forest := NewForest(d, tensor.Float32, trees)
+		forest := NewForest(d, tensor.Float32, headSize, trees)
 		testkit.Near(t, "attention", x.attend(d, forest, 0, len(sees)), x.byDefinition(sees), 1e-5)
+		if !d.IsCPU() {
+			testkit.Near(t, "flash attention", x.attendIn(tensor.Float16, d, chainsOf(trees).on(d), 0, len(sees)), x.byDefinition(sees), 1e-2)
+		}
 	})
+	var inChains [][]int
+	c := chainsOf(trees)
+	for run, end := range c.queryEnds[1:] {
+		for query := c.queryEnds[run]; query < end; query++ {
+			inChains = append(inChains, c.keys[c.keyEnds[run]:c.keyEnds[run+1]-(end-1-query)])
+		}
+	}
+	if diff := cmp.Diff(sees, inChains); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {

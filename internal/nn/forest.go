@@ -11,7 +11,11 @@ type Tree struct {
 
 // NewForest returns the [Attention] of training: trees packed one after another, with no padding. A token sees itself
 // and its ancestors, so it gets just what it would get in a sequence of its own. The cost is linear in the number of trees.
-func NewForest(d *tensor.Device, dtype tensor.DType, trees []Tree) (forest Joined) {
+func NewForest(d *tensor.Device, dtype tensor.DType, headSize int, trees []Tree) Attention {
+	if d.TakesRuns(dtype, headSize) {
+		return chainsOf(trees).on(d)
+	}
+	var forest Joined
 	for _, tree := range trees {
 		size := len(tree.Depths)
 		mask := tensor.Causal // all that a tree without branches needs, and faster

@@ -12,6 +12,7 @@ type DType int32
 const (
 	Uint8    DType = 0
 	Int8     DType = 1
+	Int32    DType = 3
 	Int64    DType = 4
 	Float16  DType = 5
 	Float32  DType = 6
@@ -26,6 +27,7 @@ var dtypes = map[DType]struct {
 }{
 	Uint8:    {"uint8", "U8", 1},
 	Int8:     {"int8", "I8", 1},
+	Int32:    {"int32", "I32", 4},
 	Int64:    {"int64", "I64", 8},
 	Float16:  {"float16", "F16", 2},
 	Float32:  {"float32", "F32", 4},

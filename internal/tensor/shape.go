@@ -77,8 +77,11 @@ func (t Tensor) Roll(dim, shift int) Tensor {
 }
 
 // Rows picks entries of the first dimension.
-func (t Tensor) Rows(indices []int) Tensor {
-	libtch.AtgIndexSelect(t.device.slot, t.handle, 0, t.device.FromInts(indices).handle)
+func (t Tensor) Rows(indices []int) Tensor { return t.Select(t.device.FromInts(indices)) }
+
+// Select is [Tensor.Rows] for indices that are on the device.
+func (t Tensor) Select(indices Tensor) Tensor {
+	libtch.AtgIndexSelect(t.device.slot, t.handle, 0, indices.handle)
 	return t.device.result()
 }
 

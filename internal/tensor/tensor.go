@@ -63,7 +63,8 @@ func (d *Device) Load(s Stored, dtype DType) Tensor {
 	return d.Compute(func() Tensor {
 		view, err := aten.ViewBytes(s.Data, int64s(s.Shape), int32(stored))
 		Check(err)
-		libtch.AtgToDevice(d.slot, d.adopt(view).handle, d.index, int32(dtype), 0, 1)
+		source, nonBlocking := d.adopt(view).staged(len(s.Data))
+		libtch.AtgToDevice(d.slot, source.handle, d.index, int32(dtype), nonBlocking, 1)
 		return d.result()
 	})
 }

@@ -2,7 +2,7 @@
 # Checks and times Fovea on a host that has PyTorch, transformers and PEFT, and no Go, network or model weights.
 # It runs from the top of the bundle that bundle.sh builds, goes on after a failed stage, and ends within 8 minutes.
 #
-#   run.sh [STAGE...]  only these of: doctor tests ranks one-question switch-set decode budgets cofft
+#   run.sh [STAGE...]  only these of: doctor tests ranks one-question switch-set decode budgets cofft trial
 #
 #   OUT      the folder for log.txt and results.json (default ./results)
 #   SIZE     small runs on the CPU with a small model, as a host without a GPU does
@@ -15,7 +15,7 @@ python=${PYTHON:-python3}
 usual_limit=465
 cores=$(nproc)
 limit=${LIMIT_S:-$usual_limit}
-compared=(one-question switch-set decode budgets cofft)
+compared=(one-question switch-set decode budgets cofft trial)
 known=(doctor tests ranks "${compared[@]}")
 wanted=("${@:-${known[@]}}")
 
@@ -141,6 +141,8 @@ for name in "${compared[@]}"; do
     continue
   elif [ "$name" = budgets ]; then
     stage budgets 80 "${bench[@]}" --jobs budgets --budgets "${budgets[@]}"
+  elif [ "$name" = trial ]; then # the same job again, on the CUDA paths that are off by default
+    FOVEA_CUDA_TRIAL=1 stage trial 100 "${bench[@]}" --results "$work/trial.jsonl" --jobs switch-set
   else
     stage "$name" 100 "${bench[@]}" --jobs "$name"
   fi
