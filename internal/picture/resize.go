@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"image"
 	"math"
+	"runtime"
+	"sync"
 
 	"github.com/disintegration/imaging"
 )
@@ -101,14 +103,24 @@ func (f Filter) windows(from, to int) []window {
 // A twin is a pixel of two neighbouring lines, one in each half of a word, so that one multiplication serves both.
 type twin struct{ r, g, b int64 }
 
-// resample fills each line of out from the same line of in. It takes a band of lines at a time,
-// so that columns too are read and written in whole cache lines.
+// resample fills each line of out from the same line of in, on all cores if the image is large.
 func (f Filter) resample(out, in lines) {
-	const band = 16
+	const pixelsWorthACore = 1 << 19
 	windows := f.windows(in.length, out.length)
+	cores := min(runtime.GOMAXPROCS(0), 1+in.count*max(in.length, out.length)/pixelsWorthACore)
+	var all sync.WaitGroup
+	for core := range cores {
+		all.Go(func() { resampleLines(out, in, windows, core*in.count/cores, (core+1)*in.count/cores) })
+	}
+	all.Wait()
+}
+
+// resampleLines takes a band of lines at a time, so that columns too are read and written in whole cache lines.
+func resampleLines(out, in lines, windows []window, start, end int) {
+	const band = 16
 	twins := make([]twin, band/2*in.length)
-	for first := 0; first < in.count; first += band {
-		last := min(first+band, in.count) - 1
+	for first := start; first < end; first += band {
+		last := min(first+band, end) - 1
 		for i := range in.length {
 			for n, at := first, i; n <= last; n, at = n+2, at+in.length {
 				twins[at] = in.twin(n, min(n+1, last), i)
