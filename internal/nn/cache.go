@@ -121,7 +121,7 @@ type pass struct {
 func (p pass) Attend(layer int, q, k, v tensor.Tensor) tensor.Tensor {
 	tokens := p.end - p.start
 	extend := func(kept, fresh tensor.Tensor) tensor.Tensor {
-		kept.Narrow(2, p.start, tokens).CopyFrom(headsFirst(fresh))
+		kept.Narrow(2, p.start, tokens).CopyFrom(fresh.Transpose(0, 1))
 		return kept.Narrow(2, 0, p.end)
 	}
 	k, v = extend(p.keys[layer], k), extend(p.values[layer], v)

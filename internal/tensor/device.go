@@ -254,9 +254,7 @@ type mark struct{ tensors, values int }
 func (d *Device) mark() mark { return mark{len(d.tensors), len(d.values)} }
 
 func (d *Device) release(to mark) {
-	for _, handle := range d.tensors[to.tensors:] {
-		libtch.AtFree(handle)
-	}
+	aten.FreeTensors(d.tensors[to.tensors:])
 	for _, handle := range d.values[to.values:] {
 		libtch.AtiFree(handle)
 	}

@@ -3,6 +3,7 @@ package tensor
 import (
 	"fmt"
 	"sync"
+	"unsafe"
 
 	"github.com/sugarme/gotch/libtch"
 
@@ -28,56 +29,46 @@ func (op operator) exists() bool {
 // constant boxes a string once, since gotch leaks a copy of each string it is given.
 func constant(text string) libtch.Civalue { return libtch.AtiString(text) }
 
-// call returns the operator's first result, which the caller frees. A nil argument takes its default.
-func (op operator) call(arguments ...any) (libtch.Civalue, error) {
+// call returns the operator's first result, which the caller frees. A nil or absent argument takes its default.
+func (op operator) call(first any, others ...any) (libtch.Civalue, error) {
+	result, err := op.dispatch(first, others, false)
+	return libtch.Civalue(result), err
+}
+
+// apply calls an operator that returns a tensor.
+func (t Tensor) apply(op operator, others ...any) Tensor {
+	result, err := op.dispatch(t.handle, others, true)
+	Check(err)
+	return t.device.adopt(libtch.Ctensor(result))
+}
+
+func (op operator) dispatch(first any, others []any, wantsTensor bool) (unsafe.Pointer, error) {
 	found, ok := op.find()
 	if !ok {
 		return nil, fmt.Errorf("this libtorch has no operator %s", op.name)
 	}
-	boxed := make([]libtch.Civalue, len(arguments))
-	for i, argument := range arguments {
-		if ready, ok := argument.(libtch.Civalue); ok {
-			boxed[i] = ready
-		} else if boxed[i] = box(argument); boxed[i] != nil {
-			defer libtch.AtiFree(boxed[i])
-		}
+	words := aten.AppendArgument(make([]aten.Word, 0, 16), unwrap(first))
+	for _, argument := range others {
+		words = aten.AppendArgument(words, unwrap(argument))
 	}
-	result, err := found.Call(boxed)
+	result, err := found.Call(words, wantsTensor)
 	if err != nil {
 		return nil, fmt.Errorf("libtorch: %s: %w", op.name, err)
 	}
 	return result, nil
 }
 
-// apply calls an operator that returns a tensor.
-func (t Tensor) apply(op operator, arguments ...any) Tensor {
-	result, err := op.call(append([]any{t}, arguments...)...)
-	Check(err)
-	defer libtch.AtiFree(result)
-	return t.device.adopt(libtch.AtiToTensor(result))
-}
-
-func box(argument any) libtch.Civalue {
+func unwrap(argument any) any {
 	switch value := argument.(type) {
-	case nil:
-		return nil
 	case Tensor:
 		if !value.Exists() {
 			return nil
 		}
-		return libtch.AtiTensor(value.handle)
+		return value.handle
 	case []Tensor:
-		return libtch.AtiTensorList(handles(value), len(value))
-	case []int:
-		return libtch.AtiIntList(int64s(value), len(value))
-	case int:
-		return libtch.AtiInt(int64(value))
-	case float64:
-		return libtch.AtiDouble(value)
-	case bool:
-		return libtch.AtiBool(value)
+		return handles(value)
 	}
-	panic(fmt.Sprintf("tensor: cannot pass a %T to libtorch", argument))
+	return argument
 }
 
 func handles(tensors []Tensor) []libtch.Ctensor {

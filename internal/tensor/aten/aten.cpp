@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <malloc.h>
 
+#include <bit>
 #include <climits>
 #include <cstring>
 
@@ -39,6 +40,37 @@ c10::IValue omitted(const c10::Argument& argument) {
   return {};
 }
 
+const at::Tensor& tensor_in(const fovea_word& word) { return *reinterpret_cast<at::Tensor*>(word.bits); }
+
+// Reads an argument, and moves past it.
+c10::IValue read(const fovea_word*& next, const c10::Argument& declared) {
+  const fovea_word word = *next++;
+  switch (word.kind) {
+    case FOVEA_VALUE:
+      return *reinterpret_cast<c10::IValue*>(word.bits);
+    case FOVEA_TENSOR:
+      return tensor_in(word);
+    case FOVEA_INT:
+      return static_cast<int64_t>(word.bits);
+    case FOVEA_DOUBLE:
+      return std::bit_cast<double>(word.bits);
+    case FOVEA_BOOL:
+      return word.bits != 0;
+    case FOVEA_INTS: {
+      c10::List<int64_t> list;
+      while (list.size() < word.bits) list.push_back(next++->bits);
+      return list;
+    }
+    case FOVEA_TENSORS: {
+      c10::List<at::Tensor> list;
+      while (list.size() < word.bits) list.push_back(tensor_in(*next++));
+      return list;
+    }
+    default:
+      return omitted(declared);
+  }
+}
+
 }  // namespace
 
 const void* fovea_find_operator(const char* name, const char* overload) {
@@ -46,18 +78,22 @@ const void* fovea_find_operator(const char* name, const char* overload) {
   return op ? new c10::OperatorHandle(*op) : nullptr;
 }
 
-fovea_outcome fovea_call(const void* op, void** arguments, int count) {
+fovea_outcome fovea_call(const void* op, const fovea_word* words, int count, bool wants_tensor) {
   return guarded([&]() -> void* {
     const auto& handle = *static_cast<const c10::OperatorHandle*>(op);
-    const auto& declared = handle.schema().arguments();
+    const auto& arguments = handle.schema().arguments();
     torch::jit::Stack stack;
-    stack.reserve(declared.size());
-    for (int i = 0; i < std::ssize(declared); i++) {
-      stack.push_back(i < count && arguments[i] ? *static_cast<c10::IValue*>(arguments[i]) : omitted(declared[i]));
-    }
+    stack.reserve(arguments.size());
+    const fovea_word* next = words;
+    for (const auto& declared : arguments) stack.push_back(next < words + count ? read(next, declared) : omitted(declared));
     handle.callBoxed(stack);
+    if (wants_tensor) return new at::Tensor(std::move(stack.at(0)).toTensor());
     return stack.empty() ? new c10::IValue() : new c10::IValue(std::move(stack.front()));
   });
+}
+
+void fovea_free_tensors(const uintptr_t* tensors, int count) {
+  for (int i = 0; i < count; i++) delete reinterpret_cast<at::Tensor*>(tensors[i]);
 }
 
 fovea_outcome fovea_view_bytes(void* data, const int64_t* shape, int dims, int dtype) {

@@ -17,24 +17,9 @@ import (
 	"github.com/sugarme/gotch/libtch"
 )
 
-// Operator is an entry of libtorch's dispatcher.
-type Operator struct{ handle unsafe.Pointer }
-
-// FindOperator looks up an operator such as "aten::rms_norm" or "aten::add.Tensor".
-func FindOperator(name string) (Operator, bool) {
-	base, overload, _ := strings.Cut(name, ".")
-	cBase, cOverload := C.CString(base), C.CString(overload)
-	defer C.free(unsafe.Pointer(cBase))
-	defer C.free(unsafe.Pointer(cOverload))
-	handle := C.fovea_find_operator(cBase, cOverload)
-	return Operator{handle}, handle != nil
-}
-
-// Call runs the operator and returns its first result, which the caller frees.
-// Arguments that are nil or left off take their defaults.
-func (op Operator) Call(arguments []libtch.Civalue) (libtch.Civalue, error) {
-	outcome := C.fovea_call(op.handle, (*unsafe.Pointer)(unsafe.Pointer(&arguments[0])), C.int(len(arguments)))
-	return libtch.Civalue(outcome.handle), takeError(outcome.error)
+// FreeTensors frees any number of handles in one call.
+func FreeTensors(handles []libtch.Ctensor) {
+	C.fovea_free_tensors((*C.uintptr_t)(unsafe.Pointer(unsafe.SliceData(handles))), C.int(len(handles)))
 }
 
 // ViewBytes returns a CPU tensor over data, without copying it. The data must outlive the tensor.
