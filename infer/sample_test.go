@@ -27,6 +27,18 @@ func TestSamplingFollowsTheTemperature(t *testing.T) {
 	}
 }
 
+func TestUnlikelyTokensAreDrawnAsOftenAsTheyShouldBe(t *testing.T) {
+	const draws, vocabulary, logProb = 4000, 150_000, -14.5
+	logProbs := slices.Repeat([]float32{logProb}, vocabulary)
+	logProbs[0] = 0
+	sampler, unlikely := NewSampler(1, 0, 1), 0.0
+	for range draws {
+		unlikely += float64(min(testkit.Must(sampler.Choose(logProbs)), 1)) / draws
+	}
+	tail := (vocabulary - 1) * math.Exp(logProb)
+	testkit.Near(t, "their share", []float64{unlikely}, []float64{tail / (1 + tail)}, 0.012)
+}
+
 func TestTopPKeepsTheFewestTokensThatReachIt(t *testing.T) {
 	const draws = 20000
 	var logProbs []float32

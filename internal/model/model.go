@@ -146,13 +146,14 @@ func (m *Model) Place(device, dtype string) (err error) {
 	return err
 }
 
-// Load puts the weights on the device, laid out for the decoder's use: any but [tensor.Encoding].
+// Load puts the weights on the device, laid out for the decoder's use: training or decoding.
 func (m *Model) Load(use tensor.Use) error {
-	_, projector, decoder := m.parts()
+	tower, projector, decoder := m.parts()
 	decoder.Expect(use)
 	if m.Decoder.head.Frozen.Use = use; use != tensor.Training {
 		m.Decoder.head.Frozen.Use = tensor.Decoding // rounded logits would cost the most accuracy
-		projector.Expect(tensor.Encoding)
+		tower.Expect(tensor.EncodingAtOnce)
+		projector.Expect(tensor.EncodingAtOnce)
 	}
 	return m.Device.Run(func() {
 		m.weights.Load(m.Device, m.DType, m.release)

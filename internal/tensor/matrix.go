@@ -29,6 +29,8 @@ const (
 	Training Use = iota
 	// Encoding multiplies many rows at once, and is bound by arithmetic.
 	Encoding
+	// EncodingAtOnce is that without the packing in float32, which saves memory and no time, and delays the start.
+	EncodingAtOnce
 	// Decoding multiplies a few rows at a time, and is bound by reading the weight.
 	Decoding
 	// DecodingInt8 also rounds the weight to 8 bits, which changes the results.
@@ -160,7 +162,7 @@ func (m *Matrix) chooseLayout(onCPU bool, dtype DType) layout {
 		return quantized
 	case !onCPU:
 		return plain
-	case dtype == Float32 && cpu.X86.HasAVX2 && halfPack.exists() && !wide:
+	case dtype == Float32 && m.Use != EncodingAtOnce && cpu.X86.HasAVX2 && halfPack.exists() && !wide:
 		return half
 	case m.Use != Training && (m.Use == Decoding && dtype == Float32 || dtype == BFloat16 && cpu.X86.HasAVX512BF16) && blockPack.exists():
 		return blocked
