@@ -61,7 +61,8 @@ type served struct {
 }
 
 func post(t *testing.T, address, body string) (reply served) {
-	response := testkit.Must(http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, address+"/v1/chat/completions", strings.NewReader(body)))))
+	response, err := http.DefaultClient.Do(testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, address+"/v1/chat/completions", strings.NewReader(body))))
+	testkit.Check(err)
 	defer response.Body.Close()
 	testkit.Check(json.Unmarshal(testkit.Must(io.ReadAll(response.Body)), &reply))
 	reply.Status = response.StatusCode
@@ -69,9 +70,9 @@ func post(t *testing.T, address, body string) (reply served) {
 }
 
 func chatBody(model, question, more string, imageFiles ...string) string {
-	parts := ""
+	var parts []byte
 	for _, file := range imageFiles {
-		parts += fmt.Sprintf(`{"type": "image_url", "image_url": {"url": "data:;base64,%s"}},`, base64.StdEncoding.EncodeToString(testkit.Must(os.ReadFile(file))))
+		parts = fmt.Appendf(parts, `{"type": "image_url", "image_url": {"url": "data:;base64,%s"}},`, base64.StdEncoding.EncodeToString(testkit.Must(os.ReadFile(file))))
 	}
 	return fmt.Sprintf(`{"model": %q, "messages": [{"role": "user", "content": [%s{"type": "text", "text": %q}]}]%s}`, model, parts, question, more)
 }

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -61,9 +62,9 @@ func TestGuessesNeverChangeTheAnswer(t *testing.T) {
 func TestAnAnswerEndsBeforeAStopAndListsItsAlternatives(t *testing.T) {
 	_, ask := asker(t, "smolvlm")
 	whole := ask(infer.Request{MaxTokens: 12, Alternatives: 3})
-	spelled := ""
+	var spelled []byte
 	for i, token := range whole.Spelled {
-		spelled += string(token.Bytes)
+		spelled = append(spelled, token.Bytes...)
 		if top := token.Likeliest; len(top) != 3 || top[0].LogProb != whole.LogProbs[i] || top[1].LogProb < top[2].LogProb {
 			t.Errorf("token %d has the alternatives %v", i, top)
 		}
@@ -74,7 +75,7 @@ func TestAnAnswerEndsBeforeAStopAndListsItsAlternatives(t *testing.T) {
 	if want, _, _ := strings.Cut(whole.Answer, stop); got.Answer != want || streamed != want || got.StopReason != infer.Stopped || len(got.TokenIDs) == 12 {
 		t.Errorf("stopping %q at %q gave %+v", whole.Answer, stop, got)
 	}
-	if !strings.HasPrefix(strings.TrimSpace(string([]rune(spelled))), whole.Answer) { // a control token follows, which only they spell
+	if !strings.HasPrefix(strings.TrimSpace(string(bytes.Runes(spelled))), whole.Answer) { // a control token follows, which only they spell
 		t.Errorf("the tokens spell %q, and the answer is %q", spelled, whole.Answer)
 	}
 }

@@ -30,14 +30,15 @@ const host = -1
 
 // Device is the CPU or one GPU, with the thread that drives it and the tensors that live on it.
 type Device struct {
-	index    int32
-	threads  int
-	jobs     chan func()
-	tensors  []libtch.Ctensor // live, oldest first
-	values   []libtch.Civalue // live objects that are not tensors
-	numbers  map[float64]libtch.Ctensor
-	retained atomic.Int64
-	slot     *libtch.Ctensor // where gotch writes a result
+	index     int32
+	threads   int
+	jobs      chan func()
+	tensors   []libtch.Ctensor // live, oldest first
+	values    []libtch.Civalue // live objects that are not tensors
+	numbers   map[float64]libtch.Ctensor
+	inferring bool
+	retained  atomic.Int64
+	slot      *libtch.Ctensor // where gotch writes a result
 }
 
 // Open starts a device: "cpu", "cuda", "cuda:N", or "auto" (also "") for the first GPU if there is one.
@@ -163,6 +164,8 @@ func (d *Device) Infer(job func()) (took time.Duration, err error) {
 	err = d.Run(func() {
 		defer func(started time.Time) { took = time.Since(started) }(time.Now())
 		defer aten.EnterInference()()
+		d.inferring = true
+		defer func() { d.inferring = false }()
 		d.Scope(job)
 	})
 	return took, err

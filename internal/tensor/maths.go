@@ -96,7 +96,7 @@ func (t Tensor) GELU() Tensor { return t.apply(gelu) }
 
 // TanhGELU returns GELU's approximation by tanh.
 func (t Tensor) TanhGELU() Tensor {
-	if !t.isPlainOnCPU() {
+	if !t.device.IsCPU() || t.DType() != Float32 || libtch.AtRequiresGrad(t.handle) {
 		return t.apply(gelu, tanhApproximation)
 	}
 	// (1 + tanh u) / 2 is sigmoid 2u, which a CPU works out several times faster.
@@ -123,17 +123,13 @@ func (t Tensor) LayerNorm(weight, bias Tensor, eps float64) Tensor {
 
 // RMSNorm normalises the last dimension to unit mean square, then scales it.
 func (t Tensor) RMSNorm(weight Tensor, eps float64) Tensor {
-	if !t.isPlainOnCPU() || !weight.isPlainOnCPU() {
+	if !t.device.inferring || !t.device.IsCPU() || t.DType() != Float32 {
 		return t.apply(rmsNorm, weight.Shape(), weight, eps)
 	}
 	// A CPU has no kernel for it, and libtorch's own formula takes twice as many calls.
 	d, width := t.device, float64(weight.Len())
 	length := t.apply(vectorNorm, nil, []int{-1}, true).binary(libtch.AtgHypot_, d.number(math.Sqrt(width*eps)))
 	return d.number(0).apply(addScaledDiv, t.Mul(weight), length, math.Sqrt(width))
-}
-
-func (t Tensor) isPlainOnCPU() bool {
-	return t.device.IsCPU() && t.DType() == Float32 && !libtch.AtRequiresGrad(t.handle)
 }
 
 // Dropout zeroes each element with probability p, and scales up the rest.
