@@ -105,7 +105,9 @@ func (c course) run(ctx context.Context, options Options) (*Dataset, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(photos) == 0 && len(job.manifest.Rejected) == 0 {
+	mayHaveMasks := func(e *entry) bool { return len(e.Queries) > 0 || slices.ContainsFunc(e.Instances, hasOutline) }
+	boxesAlone := c.outlined && len(entries) > 0 && !slices.ContainsFunc(entries, mayHaveMasks)
+	if len(photos) == 0 && (len(job.manifest.Rejected) == 0 || boxesAlone) {
 		return nil, fmt.Errorf("%w: %s", ErrNothingToTeach, c.lacking)
 	}
 	job.manifest.countUnused()

@@ -103,8 +103,8 @@ func (r Request) Check() error {
 	switch {
 	case r.MaxTokens < 0:
 		return Invalid("the token limit is %d, and cannot be negative", r.MaxTokens)
-	case !(r.Temperature >= 0):
-		return Invalid("the temperature is %v, and must be 0 or more", r.Temperature)
+	case !(r.Temperature >= 0 && r.Temperature <= 1e6):
+		return Invalid("the temperature is %v, and must be from 0 to a million", r.Temperature)
 	case !(r.TopP >= 0 && r.TopP <= 1):
 		return Invalid("top-p is %v, and must be from 0 to 1", r.TopP)
 	case slices.Contains(r.Stop, ""):

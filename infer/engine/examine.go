@@ -217,6 +217,7 @@ func (s *session) Attention(chain []int) (paid cofft.Map, err error) {
 	return paid, err
 }
 
+// Text differs from the tokenizer's Decode by leaving control tokens out.
 func (s *session) Text(tokens []int) string {
 	stream, text := s.Tokenizer.NewStream(), ""
 	for _, token := range tokens {

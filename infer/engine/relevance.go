@@ -8,6 +8,7 @@ import (
 
 	"github.com/fovea-vlm/fovea/dataset/relevance"
 	"github.com/fovea-vlm/fovea/infer"
+	"github.com/fovea-vlm/fovea/internal/generate"
 	"github.com/fovea-vlm/fovea/internal/model"
 	"github.com/fovea-vlm/fovea/internal/nn"
 	"github.com/fovea-vlm/fovea/internal/prompt"
@@ -40,7 +41,7 @@ func (e *Engine) Relevance(ctx context.Context, img image.Image, question, answe
 	if targets = targets[:min(len(targets), tracedTokens, v.Decoder.Context-len(rendered.IDs))]; len(targets) == 0 {
 		return relevance.Map{}, errors.New("the answer is empty")
 	}
-	predicting := slices.Collect(prompt.Indices([]prompt.Span{{Start: len(rendered.IDs) - 1, End: len(rendered.IDs) - 1 + len(targets)}}))
+	predicting := generate.Span(len(rendered.IDs)-1, len(targets))
 	seen, _, err := e.seen.see(ctx, r, v.Encoder(views[0]), img)
 	if err != nil {
 		return relevance.Map{}, err

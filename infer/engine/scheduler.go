@@ -251,7 +251,12 @@ func turnsOf(batch []*call) []generate.Turn {
 func (s *scheduler) pass(batch []*call, turns []generate.Turn) {
 	var steps [][]generate.Step
 	took, err := s.device.Infer(func() { steps = generate.Pass(batch[0].variant, turns) })
-	if half := len(batch) / 2; err != nil && half > 0 {
+	idle := func(t *tree) bool { return t.users == 0 }
+	if tensor.IsOutOfMemory(err) && slices.ContainsFunc(s.trees, idle) {
+		s.free(idle)
+		s.pass(batch, turns)
+		return
+	} else if half := len(batch) / 2; err != nil && half > 0 {
 		s.pass(batch[:half], turns[:half])
 		s.pass(batch[half:], turns[half:])
 		return

@@ -78,8 +78,10 @@ func (m *Model) bindWeights() error {
 	if err := m.family.bind(m, m.config); err != nil {
 		return fmt.Errorf("%s: %w", filepath.Join(m.dir, "config.json"), err)
 	}
-	tower, _, _ := m.parts()
-	if tower.Expect(tensor.Encoding); m.settingsOnly {
+	tower, projector, _ := m.parts()
+	tower.Expect(tensor.Encoding)
+	projector.Expect(tensor.Training) // Qwen's lies within the tower
+	if m.settingsOnly {
 		return nil
 	}
 	return problems.Report("the weights in "+m.dir+" do not fit its config.json", m.weights.Problems())
@@ -148,12 +150,12 @@ func (m *Model) Place(device, dtype string) (err error) {
 
 // Load puts the weights on the device, laid out for the decoder's use: training or decoding.
 func (m *Model) Load(use tensor.Use) error {
-	tower, projector, decoder := m.parts()
-	decoder.Expect(use)
-	if m.Decoder.head.Frozen.Use = use; use != tensor.Training {
-		m.Decoder.head.Frozen.Use = tensor.Decoding // rounded logits would cost the most accuracy
-		tower.Expect(tensor.EncodingAtOnce)
-		projector.Expect(tensor.EncodingAtOnce)
+	if use != tensor.Training {
+		tower, projector, decoder := m.parts()
+		tower.Expect(tensor.EncodingUnpacked)
+		projector.Expect(tensor.EncodingUnpacked)
+		decoder.Expect(use)
+		m.Decoder.head.Frozen.Use = tensor.Decoding // int8 would cost the most accuracy here
 	}
 	return m.Device.Run(func() {
 		m.weights.Load(m.Device, m.DType, m.release)

@@ -1,10 +1,6 @@
 package nn
 
-import (
-	"cmp"
-
-	"github.com/fovea-vlm/fovea/internal/tensor"
-)
+import "github.com/fovea-vlm/fovea/internal/tensor"
 
 // Linear is a linear layer: a frozen one that an adapter may change, or one of an adapter's own.
 type Linear struct {
@@ -12,27 +8,6 @@ type Linear struct {
 	In, Out int
 	Frozen  tensor.Matrix
 	trained Patch
-}
-
-// Adapter changes some of a model's layers. It is passed to each call, so one frozen base
-// serves any number of adapters. The zero Adapter changes nothing.
-type Adapter struct {
-	Patches map[*Linear]Patch
-	Params  map[*Param]tensor.Tensor // in place of the frozen ones
-	Dropout float64                  // on LoRA's input; leave it 0 outside training
-
-	downs map[*Stack]joinedDowns // of a frozen adapter
-}
-
-func (a Adapter) valueOf(p *Param) tensor.Tensor { return cmp.Or(a.Params[p], p.Tensor) }
-
-// Patch is an adapter's change to one layer: a low-rank update, new weights, or both.
-type Patch struct {
-	Down, Up     tensor.Tensor // LoRA's A [rank, in] and B [out, rank]
-	Scale        float64
-	Weight, Bias tensor.Tensor // in place of the frozen ones
-
-	turned tensor.Tensor // in a frozen adapter, Bᵀ in B's place, by which a few rows are multiplied twice as fast
 }
 
 // Linear binds a layer from in to out features.

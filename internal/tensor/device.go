@@ -4,8 +4,8 @@
 // error slot, gradient mode and CUDA stream per thread. There, operations panic instead of returning
 // errors, so that the maths reads like its equations, and Run turns the panic back into an error.
 //
-// Go's collector cannot see tensor memory. A tensor lives until the innermost [Device.Scope] or
-// [Device.Compute] around its creation ends, or else until the device closes.
+// Go's collector cannot see tensor memory. A tensor lives until the innermost [Device.Scope], [Device.Compute],
+// [Device.Keeping] or [Device.Infer] around its creation ends, or else until the device closes.
 package tensor
 
 import (

@@ -44,10 +44,10 @@ type AdamW struct {
 func (a AdamW) Update(weights, grads, means, squares Tensor) {
 	d := weights.device
 	one := func(t Tensor) []Tensor { return []Tensor{t} }
-	number := func(value float64) Tensor { return d.FromFloats([]float32{float32(value)}) }
+	scalar := func(value float64) Tensor { return d.FromFloats([]float32{float32(value)}) }
 	d.Scope(func() {
-		none, err := fusedAdamW.call(one(weights), one(grads), one(means), one(squares), nil, one(number(float64(a.Step))),
-			a.Rate, a.Beta1, a.Beta2, a.WeightDecay, a.Epsilon, false, false, number(a.GradientDivisor))
+		none, err := fusedAdamW.call(one(weights), one(grads), one(means), one(squares), nil, one(scalar(float64(a.Step))),
+			a.Rate, a.Beta1, a.Beta2, a.WeightDecay, a.Epsilon, false, false, scalar(a.GradientDivisor))
 		Check(err)
 		libtch.AtiFree(none)
 	})

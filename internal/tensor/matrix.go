@@ -1,14 +1,10 @@
 package tensor
 
 import (
-	"runtime"
 	"slices"
 
 	"github.com/sugarme/gotch/libtch"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/cpu"
-
-	"github.com/fovea-vlm/fovea/internal/tensor/aten"
 )
 
 var (
@@ -29,8 +25,8 @@ const (
 	Training Use = iota
 	// Encoding multiplies many rows at once, and is bound by arithmetic.
 	Encoding
-	// EncodingAtOnce is that without the packing in float32, which saves memory and no time, and delays the start.
-	EncodingAtOnce
+	// EncodingUnpacked is that with a quicker start. In float32, packing halves an encoder's memory and hardly changes its speed.
+	EncodingUnpacked
 	// Decoding multiplies a few rows at a time, and is bound by reading the weight.
 	Decoding
 	// DecodingInt8 also rounds the weight to 8 bits, which changes the results.
@@ -95,29 +91,13 @@ func (d *Device) LoadMatrices(matrices []*Matrix, dtype DType, loaded func(Store
 			loaded(part.Weight)
 		}
 	}
-	var packers errgroup.Group // packing is slow, and uses one thread
-	packers.SetLimit(d.threads)
-	defer func() { _ = packers.Wait() }() // they read the stored bytes, so none may outlive a failure
 	for _, m := range matrices {
 		m.layout, m.packed, m.transposed = m.chooseLayout(d.IsCPU(), dtype), nil, nil
 		if m.parts()[0].Bias.Data != nil {
 			m.bias = m.gather(d, dtype, func(part *Matrix) Stored { return part.Bias })
 		}
-		if m.layout == half || m.layout == blocked {
-			packers.Go(func() error {
-				err := Catch(func() { m.pack(dtype) })
-				if m.packed != nil {
-					release(m)
-				}
-				return err
-			})
-		}
 	}
-	err := packers.Wait()
-	for _, m := range matrices {
-		d.values = append(d.values, slices.DeleteFunc([]libtch.Civalue{m.packed, m.transposed}, func(v libtch.Civalue) bool { return v == nil })...)
-	}
-	Check(err)
+	Check(d.packAll(matrices, dtype, release))
 	for _, m := range matrices {
 		switch m.layout {
 		case plain:
@@ -162,34 +142,11 @@ func (m *Matrix) chooseLayout(onCPU bool, dtype DType) layout {
 		return quantized
 	case !onCPU:
 		return plain
-	case dtype == Float32 && m.Use != EncodingAtOnce && cpu.X86.HasAVX2 && halfPack.exists() && !wide:
+	case dtype == Float32 && m.Use != EncodingUnpacked && cpu.X86.HasAVX2 && halfPack.exists() && !wide:
 		return half
 	case m.Use != Training && (m.Use == Decoding && dtype == Float32 || dtype == BFloat16 && cpu.X86.HasAVX512BF16) && blockPack.exists():
 		return blocked
 	default:
 		return plain
 	}
-}
-
-// pack runs beside the device's thread, so it keeps its temporary tensors on a device of its own.
-// It leaves a weight that is beyond float16 to be loaded plain.
-func (m *Matrix) pack(dtype DType) {
-	runtime.LockOSThread() // the thread ends with the goroutine
-	aten.WorkAlone()       // or each packer would keep a team of threads spinning
-	scratch := &Device{index: host, slot: new(libtch.Ctensor)}
-	scratch.Scope(func() {
-		const largestHalf = 65504
-		var err error
-		switch weight := m.load(scratch, dtype); {
-		case m.layout == blocked:
-			m.packed, err = blockPack.call(weight)
-		case weight.unary(libtch.AtgMax).Item() > largestHalf || weight.unary(libtch.AtgMin).Item() < -largestHalf:
-			m.layout = plain
-		default:
-			if m.packed, err = halfPack.call(weight, m.bias); err == nil && m.Use == Training {
-				m.transposed, err = halfPack.call(weight.Transpose(0, 1).Contiguous())
-			}
-		}
-		Check(err)
-	})
 }

@@ -92,7 +92,7 @@ func TestEveryMatrixLayoutGivesThePlainProduct(t *testing.T) {
 		"weights beyond float16": {BFloat16, 1e6, Float32, 1e-5},
 		"arithmetic in bfloat16": {BFloat16, 1, BFloat16, 0.13}, // one unit in the last place of the largest outputs
 	} {
-		for _, use := range []Use{Training, Encoding, EncodingAtOnce, Decoding} {
+		for _, use := range []Use{Training, Encoding, EncodingUnpacked, Decoding} {
 			testkit.Check(d.Run(func() {
 				weight := d.FromFloats(randomValues(out*in), out, in).Scale(c.gain).To(c.stored)
 				bias := d.FromFloats(randomValues(out), out).To(c.stored)
