@@ -85,6 +85,9 @@ func Pass(v *model.Variant, turns []Turn) (wanted [][]Step) {
 		}
 	}
 	for _, tree := range trees {
+		if tree.cache != nil {
+			tree.cache.Tidy()
+		}
 		defer func(tokens int) {
 			if wanted == nil && tree.cache != nil {
 				tree.cache.Keep(tokens)

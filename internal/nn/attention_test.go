@@ -3,6 +3,7 @@ package nn
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -96,6 +97,23 @@ func TestForestTokensSeeOnlyTheirAncestors(t *testing.T) {
 	if diff := cmp.Diff(sees, inChains); diff != "" {
 		t.Error(diff)
 	}
+}
+
+func TestATidiedCacheAttendsAsBefore(t *testing.T) {
+	branches := slices.Concat([]int{Trunk, Trunk, 1}, slices.Repeat([]int{0}, 70), []int{1, 2})
+	last := len(branches)
+	x, sees := drawTokens(last+1), slices.Repeat([][]int{{0}}, last)
+	want := x.byDefinition(append(sees, []int{0, 1, 2, last - 2, last}))[last*heads*headSize:]
+	onDevice(t, func(d *tensor.Device) {
+		cache := NewKVCache(d, tensor.Float32, CacheShape{1, heads, kvHeads, headSize})
+		defer cache.Free()
+		x.attend(d, cache.Branch(branches), 0, last)
+		cache.Forget(0, 70)
+		if cache.Tidy(); cache.Len() != 5 {
+			t.Errorf("it holds %d tokens", cache.Len())
+		}
+		testkit.Near(t, "attention", x.attend(d, cache.Branch([]int{1}), last, 1), want, 1e-5)
+	})
 }
 
 func TestCacheGivesAFullPassInAnyPieces(t *testing.T) {

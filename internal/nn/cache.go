@@ -83,6 +83,36 @@ func (c *KVCache) Forget(branch, tokens int) {
 	}
 }
 
+// Tidy closes the gaps that forgotten tokens have left, once they are many, since every pass attends over them too.
+// Tokens change their places, so it is not for a cache that records. If it fails, nothing has changed.
+func (c *KVCache) Tidy() {
+	const fewestGaps = 64
+	first := slices.Index(c.branches, forgotten)
+	if first < 0 {
+		return
+	}
+	var moved []int
+	for i, branch := range c.branches[first:] {
+		if branch != forgotten {
+			moved = append(moved, first+i)
+		}
+	}
+	if gaps := c.Len() - first - len(moved); gaps < max(len(moved), fewestGaps) {
+		return
+	}
+	d, all := c.keys[0].Device(), slices.Concat(c.keys, c.values)
+	d.Scope(func() {
+		places, copies := d.FromInts(moved), make([]tensor.Tensor, len(all))
+		for i, kept := range all {
+			copies[i] = kept.Select(2, places)
+		}
+		for i, kept := range all {
+			kept.Narrow(2, first, len(moved)).CopyFrom(copies[i])
+		}
+	})
+	c.branches = slices.DeleteFunc(c.branches, func(branch int) bool { return branch == forgotten })
+}
+
 // Len returns the number of tokens.
 func (c *KVCache) Len() int { return len(c.branches) }
 

@@ -36,5 +36,5 @@ type flash struct {
 }
 
 func (f flash) Attend(_ int, q, k, v tensor.Tensor) tensor.Tensor {
-	return tensor.AttendRuns(q, k.Select(f.seen), v.Select(f.seen), f.queries, f.keys)
+	return tensor.AttendRuns(q, k.Select(0, f.seen), v.Select(0, f.seen), f.queries, f.keys)
 }

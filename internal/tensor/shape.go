@@ -77,11 +77,11 @@ func (t Tensor) Roll(dim, shift int) Tensor {
 }
 
 // Rows picks entries of the first dimension.
-func (t Tensor) Rows(indices []int) Tensor { return t.Select(t.device.FromInts(indices)) }
+func (t Tensor) Rows(indices []int) Tensor { return t.Select(0, t.device.FromInts(indices)) }
 
-// Select is [Tensor.Rows] for indices that are on the device.
-func (t Tensor) Select(indices Tensor) Tensor {
-	libtch.AtgIndexSelect(t.device.slot, t.handle, 0, indices.handle)
+// Select picks entries of any dimension, by indices that are on the device.
+func (t Tensor) Select(dim int, indices Tensor) Tensor {
+	libtch.AtgIndexSelect(t.device.slot, t.handle, int64(dim), indices.handle)
 	return t.device.result()
 }
 
