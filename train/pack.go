@@ -112,7 +112,10 @@ func (s share) of(trees [][]row) (own [][]row) {
 
 // treeLimit is the most tokens in a tree that a row starts. It passes the budget where the
 // image alone nearly fills that, since there sharing saves most.
-func treeLimit(rowTokens, budget int) int { return max(budget, rowTokens+budget/4) }
+func treeLimit(rowTokens, budget int) int {
+	const usualBranches = 512 // tokens, of four or five more rows
+	return max(budget, rowTokens+max(budget/4, min(budget, rowTokens, usualBranches)))
+}
 
 // growTrees sorts rows that show the same images, which puts them in a prefix tree's depth-first
 // order, and starts another tree whenever one is full.
