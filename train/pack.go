@@ -114,7 +114,11 @@ func (s share) of(trees [][]row) (own [][]row) {
 // image alone nearly fills that, since there sharing saves most.
 func treeLimit(rowTokens, budget int) int {
 	const usualBranches = 512 // tokens, of four or five more rows
-	return max(budget, rowTokens+max(budget/4, min(budget, rowTokens, usualBranches)))
+	branches := budget / 4
+	if rowTokens > budget {
+		branches = max(branches, min(budget, usualBranches))
+	}
+	return max(budget, rowTokens+branches)
 }
 
 // growTrees sorts rows that show the same images, which puts them in a prefix tree's depth-first
