@@ -11,7 +11,7 @@ const module = "github.com/fovea-vlm/fovea/"
 
 // needLibtorch are the only packages that may depend on gotch. All others build with CGO_ENABLED=0.
 var needLibtorch = []string{
-	"cmd/fovea", "dataset/lama", "infer/engine", "train", "internal/generate", "scripts/compare", "scripts/peaks", "examples/ask",
+	"cmd/fovea", "dataset/lama", "infer/engine", "train", "internal/generate", "scripts/bench/api", "scripts/compare", "scripts/peaks", "examples/ask",
 	"internal/model", "internal/model/sam", "internal/nn", "internal/tensor", "internal/tensor/aten", "internal/tensor/c10d",
 }
 
