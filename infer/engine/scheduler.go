@@ -246,24 +246,28 @@ func turnsOf(batch []*call) []generate.Turn {
 	return turns
 }
 
-// pass runs a batch, and shares its time out by tokens. One that fails, as for want of memory, is tried in
+// pass runs a batch. One that fails is tried again without the idle trunks, if memory ran out, and then in
 // halves, so that only a call that fails alone gets an error.
 func (s *scheduler) pass(batch []*call, turns []generate.Turn) {
 	var steps [][]generate.Step
 	took, err := s.device.Infer(func() { steps = generate.Pass(batch[0].variant, turns) })
 	idle := func(t *tree) bool { return t.users == 0 }
-	if tensor.IsOutOfMemory(err) && slices.ContainsFunc(s.trees, idle) {
+	switch half := len(batch) / 2; {
+	case err == nil:
+		deliver(batch, steps, took)
+	case tensor.IsOutOfMemory(err) && slices.ContainsFunc(s.trees, idle):
 		s.free(idle)
 		s.pass(batch, turns)
-		return
-	} else if half := len(batch) / 2; err != nil && half > 0 {
+	case half > 0:
 		s.pass(batch[:half], turns[:half])
 		s.pass(batch[half:], turns[half:])
-		return
-	} else if err != nil {
+	default:
 		batch[0].outcome <- outcome{err: err}
-		return
 	}
+}
+
+// deliver gives each call its steps, and shares the pass's time out by tokens.
+func deliver(batch []*call, steps [][]generate.Step, took time.Duration) {
 	tokens := 0
 	for _, c := range batch {
 		tokens += len(c.feed.Input.IDs)

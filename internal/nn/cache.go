@@ -42,8 +42,8 @@ func NewKVCache(d *tensor.Device, dtype tensor.DType, shape CacheShape, recorded
 	return c
 }
 
-// Reserve makes room for so many tokens, and some to spare.
-func (c *KVCache) Reserve(tokens int) {
+// reserve makes room for so many tokens, and some to spare.
+func (c *KVCache) reserve(tokens int) {
 	if tokens <= c.capacity {
 		return
 	}
@@ -124,7 +124,7 @@ func (c *KVCache) Append(tokens int) Attention { return c.Branch(slices.Repeat([
 
 // Branch returns the pass that adds a token to each of the listed branches.
 func (c *KVCache) Branch(branches []int) Attention {
-	c.Reserve(c.Len() + len(branches))
+	c.reserve(c.Len() + len(branches))
 	p := pass{KVCache: c, start: c.Len(), end: c.Len() + len(branches)}
 	c.branches = append(c.branches, branches...)
 	last := branches[len(branches)-1]
